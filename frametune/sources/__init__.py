@@ -1,0 +1,5 @@
+"""Every input becomes a Polars LazyFrame, or is reduced to one."""
+
+from frametune.sources.frames import Data, is_spark, open_table
+
+__all__ = ["Data", "is_spark", "open_table"]
