@@ -1,0 +1,1 @@
+"""Tuning: models, search and runs."""
