@@ -1,0 +1,30 @@
+"""The results file. Nothing else in the package writes to it.
+
+`open_store` names the place, `write_run` saves a tuning run into it, and `read_run` loads one.
+`read` gives a connection to the public views.
+"""
+
+from frametune.store.database import Db, Store, open_store, read
+from frametune.store.exporting import export
+from frametune.store.macros import install_sql, macro_library
+from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
+from frametune.store.views import VIEWS
+from frametune.store.writer import Predictions, RunWriter, write_run
+
+__all__ = [
+    "VIEWS",
+    "Db",
+    "Predictions",
+    "RunInfo",
+    "RunWriter",
+    "Store",
+    "StoredRun",
+    "export",
+    "install_sql",
+    "macro_library",
+    "open_store",
+    "read",
+    "read_run",
+    "run_names",
+    "write_run",
+]

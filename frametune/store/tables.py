@@ -1,0 +1,120 @@
+"""The tables behind the views, and the rule by which a later batch supersedes earlier rows.
+
+The rule is written once, as SQL conditions, and serves both merging (`apply`) and reading batches that
+are not merged yet (`overlay`). Both take `sources`: for each table with new rows, a relation that holds
+them with a `batch` column that sorts by age.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from duckdb import DuckDBPyConnection
+
+FORMAT = 1
+"""Raise it with any change to the tables, and migrate the earlier formats."""
+
+_RUN = ("run",)
+_FIT = ("run", "candidate", "repeat", "fold")
+_GROUP = ("name", "period", "segment")
+_FIT_COLUMNS = "run VARCHAR, candidate INTEGER, repeat INTEGER, fold INTEGER"
+_GROUP_COLUMNS = "name VARCHAR, model VARCHAR, period TIMESTAMP, segment VARCHAR, class VARCHAR"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: str
+    superseded_by: Mapping[str, tuple[str, ...]]
+    """A row goes when a later batch has a row in one of these tables with the same values of these columns."""
+
+
+def _of_run(columns: str, **superseded_by: tuple[str, ...]) -> Table:
+    return Table(columns, {"erased_runs": _RUN, **superseded_by})
+
+
+def _of_record(columns: str, **superseded_by: tuple[str, ...]) -> Table:
+    return Table(columns, {"erased_records": ("name",), **superseded_by})
+
+
+# A classifier's truth and estimate are stored as positions in `labels`.
+TABLES = {
+    "runs": _of_run(
+        "run VARCHAR, model VARCHAR, truth VARCHAR, task VARCHAR, positive INTEGER, main_metric VARCHAR,"
+        " params VARCHAR, n_folds INTEGER, status VARCHAR, created_at TIMESTAMP, details VARCHAR,"
+        " typed_labels BLOB",
+        runs=_RUN,
+    ),
+    "labels": _of_run("run VARCHAR, position INTEGER, label VARCHAR, number DOUBLE", labels=_RUN),
+    "metrics": _of_run("run VARCHAR, metric VARCHAR, better VARCHAR", metrics=("run", "metric")),
+    "candidates": _of_run(
+        "run VARCHAR, candidate INTEGER, params VARCHAR, dropped BOOLEAN", candidates=("run", "candidate")
+    ),
+    "fits": _of_run(f"{_FIT_COLUMNS}, error VARCHAR, seconds DOUBLE, has_predictions BOOLEAN", fits=_FIT),
+    "fold_metrics": _of_run(f"{_FIT_COLUMNS}, metric VARCHAR, value DOUBLE", fold_metrics=(*_FIT, "metric")),
+    "predictions": _of_run(f'{_FIT_COLUMNS}, "row" BIGINT, estimate DOUBLE, score DOUBLE, scores DOUBLE[]'),
+    "truths": _of_run('run VARCHAR, "row" BIGINT, truth DOUBLE, weight DOUBLE', kept=_RUN),
+    "kept": _of_run("run VARCHAR, part INTEGER, parquet BLOB", kept=_RUN),
+    "tests": _of_run(
+        "run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP"
+    ),
+    "records": _of_record("name VARCHAR, details VARCHAR", records=("name",)),
+    "evaluations": _of_record(
+        f"{_GROUP_COLUMNS}, metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE,"
+        " n BIGINT, weight_sum DOUBLE, recorded_at TIMESTAMP",
+        evaluations=_GROUP,
+    ),
+    "curves": _of_record(
+        f"{_GROUP_COLUMNS}, curve VARCHAR, threshold DOUBLE, x DOUBLE, y DOUBLE", evaluations=_GROUP
+    ),
+}
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def create(connection: DuckDBPyConnection) -> None:
+    connection.execute(
+        f"CREATE TABLE _ft_format AS SELECT {FORMAT} AS version, '' AS library;"
+        "CREATE TABLE _ft_merged (batch VARCHAR);"
+        + "".join(f"CREATE TABLE _ft_{name} ({table.columns});" for name, table in TABLES.items())
+    )
+
+
+def apply(connection: DuckDBPyConnection, sources: Mapping[str, str]) -> None:
+    """Delete the rows that the batches supersede, and insert theirs."""
+    for name in TABLES:
+        for condition in _superseded(name, sources):
+            connection.execute(f"DELETE FROM _ft_{name} AS _ft_old WHERE {condition}")
+        if name in sources:
+            connection.execute(f"INSERT INTO _ft_{name} BY NAME {_new_rows(name, sources)}")
+
+
+def overlay(connection: DuckDBPyConnection, sources: Mapping[str, str]) -> None:
+    """Hide each table, on this connection only, behind a view of what `apply` would make of it."""
+    [(database,)] = connection.execute("SELECT current_database()").fetchall()
+    for name in TABLES:
+        gone = " OR ".join(_superseded(name, sources)) or "false"
+        new = f"UNION ALL BY NAME {_new_rows(name, sources)}" if name in sources else ""
+        connection.execute(
+            f"CREATE TEMP VIEW _ft_{name} AS"
+            f" SELECT * FROM {identifier(database)}.main._ft_{name} AS _ft_old WHERE NOT ({gone}) {new}"
+        )
+
+
+def _new_rows(name: str, sources: Mapping[str, str]) -> str:
+    gone = " OR ".join(_superseded(name, sources, "_ft_new.batch > _ft_old.batch")) or "false"
+    return f"SELECT * EXCLUDE (batch) FROM {sources[name]} AS _ft_old WHERE NOT ({gone})"
+
+
+def _superseded(name: str, sources: Mapping[str, str], is_later: str = "true") -> list[str]:
+    conditions = []
+    for other, key in TABLES[name].superseded_by.items():
+        if other in sources:
+            newest = f"SELECT {', '.join(key)}, max(batch) AS batch FROM {sources[other]} GROUP BY ALL"
+            same = " AND ".join(f"_ft_new.{column} IS NOT DISTINCT FROM _ft_old.{column}" for column in key)
+            conditions.append(f"EXISTS (FROM ({newest}) AS _ft_new WHERE {same} AND {is_later})")
+    return conditions

@@ -1,0 +1,105 @@
+"""The public views. They call no macro, so they also work in an attached file."""
+
+from collections import defaultdict
+
+from duckdb import DuckDBPyConnection
+
+from frametune.store.tables import identifier, literal
+
+_FIXED = {
+    "ft_runs": """
+        SELECT run, model, truth, main_metric, status, created_at, params::JSON AS params, task,
+            label AS positive, n_folds,
+            (SELECT count(*) FROM _ft_candidates AS c WHERE c.run = r.run) AS n_candidates,
+            (SELECT count(*) FROM _ft_fits AS f WHERE f.run = r.run) AS n_fits,
+            (SELECT count(error) FROM _ft_fits AS f WHERE f.run = r.run) AS n_failed
+        FROM _ft_runs AS r
+        LEFT JOIN (SELECT run, position AS positive, label FROM _ft_labels) USING (run, positive)
+    """,
+    # stddev_samp raises on the huge errors of a diverged fit. Sums are ordered so that equal candidates tie.
+    "ft_leaderboard": """
+        WITH _ft_means AS (
+            SELECT run, candidate, metric, avg(value ORDER BY repeat, fold) AS mean, count(value) AS n
+            FROM _ft_fold_metrics GROUP BY ALL
+        ), _ft_summary AS (
+            SELECT run, candidate, metric, mean, n,
+                sqrt(sum((value - mean) * (value - mean) ORDER BY repeat, fold) / nullif(n * (n - 1), 0))
+                    AS std_err
+            FROM _ft_means JOIN _ft_fold_metrics USING (run, candidate, metric)
+            GROUP BY run, candidate, metric, mean, n
+        ), _ft_losses AS (
+            SELECT *, CASE WHEN n = n_folds AND NOT isnan(mean) THEN
+                CASE better WHEN 'lower' THEN mean WHEN 'higher' THEN -mean WHEN 'zero' THEN abs(mean) END
+            END AS loss
+            FROM _ft_summary
+            JOIN _ft_candidates USING (run, candidate)
+            JOIN _ft_metrics USING (run, metric)
+            JOIN (SELECT run, n_folds FROM _ft_runs) USING (run)
+        )
+        SELECT run, candidate, params::JSON AS params, metric, mean, n,
+            CASE WHEN NOT isnan(std_err) THEN std_err END AS std_err,
+            CASE WHEN loss IS NOT NULL THEN
+                row_number() OVER (PARTITION BY run, metric ORDER BY loss NULLS LAST, candidate)
+            END AS rank,
+            better, dropped
+        FROM _ft_losses
+    """,
+    "ft_fold_metrics": """
+        SELECT run, candidate, params::JSON AS params, repeat, fold, metric, value, seconds, error
+        FROM _ft_fold_metrics
+        JOIN _ft_candidates USING (run, candidate)
+        JOIN _ft_fits USING (run, candidate, repeat, fold)
+    """,
+    "ft_test_metrics": """
+        SELECT run, candidate, params::JSON AS params, metric, value, n, recorded_at,
+            dense_rank() OVER (PARTITION BY run ORDER BY recorded_at) AS look
+        FROM _ft_tests JOIN _ft_candidates USING (run, candidate)
+    """,
+    "ft_evaluations": """
+        SELECT name, model, period, segment::JSON AS segment, class, metric, threshold, value, lower, upper,
+            n, weight_sum, recorded_at
+        FROM _ft_evaluations
+    """,
+    "ft_curves": """
+        SELECT name, model, period, segment::JSON AS segment, class, curve, threshold, x, y FROM _ft_curves
+    """,
+}
+
+VIEWS = (*_FIXED, "ft_predictions")
+
+
+def create(connection: DuckDBPyConnection, *, temporary: bool = False) -> None:
+    kind = "TEMP VIEW" if temporary else "VIEW"
+    queries = {**_FIXED, "ft_predictions": _predictions(connection)}
+    connection.execute("".join(f"CREATE OR REPLACE {kind} {name} AS {sql};" for name, sql in queries.items()))
+
+
+def _predictions(connection: DuckDBPyConnection) -> str:
+    """`truth` and `estimate` are numbers, or text once any run in the file has labels that are not numbers."""
+    labels = connection.execute(
+        "SELECT run, position, label, number IS NULL, task = 'multiclass'"
+        " FROM _ft_labels JOIN _ft_runs USING (run) ORDER BY created_at, run, position"
+    ).fetchall()
+    positions: dict[str, str] = defaultdict(str)
+    for run, position, label, _, multiclass in labels:
+        if multiclass:
+            positions[label] += f" WHEN {literal(run)} THEN {position + 1}"
+    scores = "".join(
+        f", p.scores[CASE p.run {cases} END] AS {identifier(f'score_{label}')}"
+        for label, cases in positions.items()
+    )
+    truth_number = "CASE WHEN tl.run IS NULL THEN t.truth ELSE tl.number END"
+    estimate_number = "CASE WHEN el.run IS NULL THEN p.estimate ELSE el.number END"
+    truth, estimate = truth_number, estimate_number
+    if any(is_text for *_, is_text, _ in labels):
+        truth, estimate = "coalesce(tl.label, t.truth::VARCHAR)", "coalesce(el.label, p.estimate::VARCHAR)"
+    return f"""
+        SELECT p.run, p.candidate, p.repeat, p.fold, p."row", {truth} AS truth, {estimate} AS estimate,
+            p.score, coalesce(t.weight, 1) AS weight, t.truth = r.positive AS is_positive,
+            {truth_number} AS truth_number, {estimate_number} AS estimate_number {scores}
+        FROM _ft_predictions AS p
+        JOIN _ft_truths AS t ON t.run = p.run AND t."row" = p."row"
+        JOIN _ft_runs AS r ON r.run = p.run
+        LEFT JOIN _ft_labels AS tl ON tl.run = p.run AND tl.position = t.truth
+        LEFT JOIN _ft_labels AS el ON el.run = p.run AND el.position = p.estimate
+    """
