@@ -37,11 +37,13 @@ class Design:
     def gram(self, weight: Floats) -> Floats:
         """The weighted dot product of each column with each other."""
         gram = np.zeros((len(self.dense), len(self.dense)))
-        root = np.sqrt(weight)
-        for start in range(0, len(weight), _ROWS_IN_CACHE):
-            rows = slice(start, start + _ROWS_IN_CACHE)
-            block = self.dense[:, rows] * root[rows]
-            gram += block @ block.T
+        if weight.min() == weight.max():
+            gram += weight[0] * (self.dense @ self.dense.T)
+        else:
+            for start in range(0, len(weight), _ROWS_IN_CACHE):
+                rows = slice(start, start + _ROWS_IN_CACHE)
+                block = self.dense[:, rows] * np.sqrt(weight[rows])
+                gram += block @ block.T
         if not self.indicators.nnz:
             return gram
         weighted = self.indicators.multiply(weight).tocsr()

@@ -57,7 +57,7 @@ def minimise(curvature: Floats, slope: Floats, penalty: Penalty, start: Floats) 
 def _shortest_solution(curvature: Floats, target: Floats, ridge: float) -> Floats:
     """Solve (curvature + ridge) b = target, leaving out the directions in which the data do not vary."""
     values, vectors = np.linalg.eigh(curvature)
-    real = values > _ROUNDING * values.max(initial=0)
+    real = values > 10 * _ROUNDING * values.max(initial=0)
     solution: Floats = vectors[:, real] @ (target @ vectors[:, real] / (values[real] + ridge))
     return solution
 

@@ -22,15 +22,16 @@ class Number:
     name: str
     kind: Kind
     mean: float
+    complete: bool
 
     @classmethod
     def learn(cls, column: Column, share: Floats) -> "Number":
         with np.errstate(invalid="ignore"):
             mean = share @ column.values
-        if not np.isfinite(mean):
+        if not (complete := bool(np.isfinite(mean))):
             known = ~_missing(column)
             mean = np.average(column.values[known], weights=share[known]) if known.any() else 0
-        return cls(column.name, column.kind, float(mean))
+        return cls(column.name, column.kind, float(mean), complete)
 
     @property
     def terms(self) -> list[str]:
@@ -95,27 +96,37 @@ class Encoding:
     encoders: Sequence[Number | Text]
 
     @classmethod
-    def learn(cls, columns: Sequence[Column], share: Floats, *, per_term: int = 1) -> "Encoding":
-        """`share` is each row's part of the total weight; `per_term` the coefficients that a term gets."""
-        _check_size(columns, per_term)
+    def learn(cls, columns: Sequence[Column], share: Floats, *, classes: int = 0) -> "Encoding":
+        """`share` is each row's part of the total weight. More than two `classes` multiply the size."""
+        _check_size(columns, classes if classes > 2 else 1)
         return cls([(Text if column.kind == "text" else Number).learn(column, share) for column in columns])
 
     @property
     def terms(self) -> list[str]:
         return [term for encoder in self.encoders for term in encoder.terms]
 
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether a mean stands in for missing numbers in the rows that were learned from."""
+        return any(isinstance(encoder, Number) and not encoder.complete for encoder in self.encoders)
+
+    @property
+    def centre(self) -> Floats:
+        """What is taken from each of the design's terms."""
+        means = [encoder.mean for encoder in self.encoders if isinstance(encoder, Number)]
+        return np.pad(means, (0, len(self.terms) - len(means)))
+
     def design(self, columns: Sequence[Column]) -> Design:
-        """The design matrix of the rows that were learned from."""
+        """The design matrix of some or all of the rows that were learned from."""
         pairs = list(zip(self.encoders, columns, strict=True))
         numbers = [(encoder, column) for encoder, column in pairs if isinstance(encoder, Number)]
         dense = np.empty((1 + len(numbers), len(columns[0].values)))
         dense[0] = 1
         for target, (number, column) in zip(dense[1:], numbers, strict=True):
-            np.subtract(number.filled(column), number.mean, out=target)
+            np.subtract(column.values if number.complete else number.filled(column), number.mean, out=target)
         levels = [encoder.indicators(column) for encoder, column in pairs if isinstance(encoder, Text)]
         indicators = sparse.vstack([sparse.csr_array((0, dense.shape[1])), *levels], format="csr")
-        centre = np.pad([number.mean for number, _ in numbers], (0, indicators.shape[0]))
-        return Design(dense, indicators, centre)
+        return Design(dense, indicators, self.centre)
 
     def in_term_order(self, coefficients: Floats) -> Floats:
         """Coefficients of the design's columns, where numbers come first, in the order of `terms`."""

@@ -14,7 +14,7 @@ from frametune.errors import FrametuneError
 from frametune.tuning.linear.elastic_net import Penalty
 from frametune.tuning.linear.encoding import Encoding
 from frametune.tuning.linear.features import Column, Floats, read_columns
-from frametune.tuning.linear.least_squares import Moments, fit_least_squares
+from frametune.tuning.linear.least_squares import LeastSquaresPath, Moments
 from frametune.tuning.linear.logistic import LogisticPath, probabilities
 from frametune.tuning.linear.sample import Sample
 
@@ -83,8 +83,7 @@ class LinearReg(RegressorMixin, _PenalisedModel):  # type: ignore[misc]
         penalty = checked_penalty(self.penalty, self.mixture)
         sample = Sample.of(self._read(X, y, reset=True), y, sample_weight)
         encoding = Encoding.learn(sample.columns, sample.share)
-        moments = Moments.of(encoding.design(sample.columns), sample.numbers(), sample.share)
-        intercepts, coefficients = fit_least_squares(moments, [penalty])
+        intercepts, coefficients = LeastSquaresPath(Moments.of_sample(sample, encoding)).fit(penalty)
         return self._keep(encoding, float(intercepts[0]), coefficients[0])
 
     def predict(self, X: Any) -> Floats:
@@ -111,9 +110,7 @@ class LogisticReg(ClassifierMixin, _PenalisedModel):  # type: ignore[misc]
         penalty = checked_penalty(self.penalty, self.mixture)
         sample = Sample.of(self._read(X, y, reset=True), y, sample_weight)
         classes, labels = sample.labels()
-        encoding = Encoding.learn(
-            sample.columns, sample.share, per_term=len(classes) if len(classes) > 2 else 1
-        )
+        encoding = Encoding.learn(sample.columns, sample.share, classes=len(classes))
         fitted = LogisticPath(encoding.design(sample.columns), labels, sample.share).fit(penalty)
         self.classes_ = classes
         return self._keep(encoding, *fitted)

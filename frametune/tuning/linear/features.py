@@ -28,8 +28,9 @@ class Column:
     kind: Kind
     values: Any
 
-    def rows(self, index: NDArray[np.intp]) -> "Column":
-        return Column(self.name, self.kind, self.values[index])
+
+def take(columns: list[Column], rows: NDArray[np.intp] | slice) -> list[Column]:
+    return [Column(column.name, column.kind, column.values[rows]) for column in columns]
 
 
 def read_columns(features: Any) -> list[Column]:
@@ -60,7 +61,7 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
     try:
         if series.dtype == "category":
             levels = pl.Series(name, [*map(str, series.cat.categories), None], pl.String)
-            return levels[series.cat.codes.to_numpy()]
+            return levels.gather(series.cat.codes.to_numpy())
         return pl.Series(name, pl.from_pandas(series))
     except (TypeError, ValueError) as error:
         raise FrametuneError(f"Column {name!r} cannot be read ({error}). Give it one type.") from error

@@ -1,46 +1,92 @@
 """Penalised least squares, which needs only the means and covariances of its rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
 from frametune.tuning.linear.design import Design, spread
 from frametune.tuning.linear.elastic_net import Penalty, minimise
-from frametune.tuning.linear.features import Floats
+from frametune.tuning.linear.encoding import Encoding
+from frametune.tuning.linear.features import Floats, take
+from frametune.tuning.linear.sample import Sample
+
+_ROWS_AT_ONCE = 16_384
+_LEAST_KEPT = 0.05
 
 
 @dataclass(frozen=True)
 class Moments:
-    """Weighted means and population covariances of a design's terms and, last, the truth."""
+    """Weighted sums of the products of a column of ones, a design's terms and, last, the truth.
 
-    mean: Floats
-    covariance: Floats
+    `centre` was taken from the terms and the truth first, so that large offsets cost no precision.
+    """
+
+    sums: Floats
+    centre: Floats
 
     @classmethod
-    def of(cls, design: Design, truth: Floats, share: Floats) -> "Moments":
-        centre = share @ truth
-        centred = truth - centre
+    def of(cls, design: Design, truth: Floats, share: Floats, truth_centre: float) -> "Moments":
+        centred = truth - truth_centre
         with np.errstate(over="ignore", invalid="ignore"):
             mixed = design.products((share * centred)[None])
-            raw = np.block([[design.gram(share), mixed.T], [mixed, share @ centred**2]])
-            offset = raw[0, 1:]
-            return cls(np.append(design.centre, centre) + offset, raw[1:, 1:] - np.outer(offset, offset))
+            sums = np.block([[design.gram(share), mixed.T], [mixed, share @ centred**2]])
+        return cls(sums, np.append(design.centre, truth_centre))
+
+    @classmethod
+    def of_sample(cls, sample: Sample, encoding: Encoding) -> "Moments":
+        """Taken a block of rows at a time, so that the whole design is never held."""
+        truth, size = sample.numbers(), max(_ROWS_AT_ONCE, 32 * len(encoding.terms))
+        truth_centre = float(sample.share @ truth)
+        blocks = (slice(start, start + size) for start in range(0, len(truth), size))
+        parts = (
+            cls.of(encoding.design(take(sample.columns, rows)), truth[rows], sample.share[rows], truth_centre)
+            for rows in blocks
+        )
+        return reduce(lambda one, other: cls(one.sums + other.sums, one.centre), parts)
+
+    def without(self, part: "Moments") -> "Moments | None":
+        """The moments of the other rows, or None where subtracting would lose precision.
+
+        That is when the part holds most of a column's variation: an outlier, or a rare level of text.
+        """
+        rest = Moments(self.sums - part.sums, self.centre)
+        if rest.sums[0, 0] < _LEAST_KEPT * self.sums[0, 0]:
+            return None
+        kept = rest.covariance.diagonal() * rest.sums[0, 0] >= _LEAST_KEPT * self.sums.diagonal()[1:]
+        constant = spread(self.mean, self.covariance.diagonal()) == 0
+        return rest if (kept | constant).all() else None
+
+    @property
+    def mean(self) -> Floats:
+        mean: Floats = self.centre + self.sums[0, 1:] / self.sums[0, 0]
+        return mean
+
+    @cached_property
+    def covariance(self) -> Floats:
+        offset = self.sums[0, 1:] / self.sums[0, 0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            covariance: Floats = self.sums[1:, 1:] / self.sums[0, 0] - np.outer(offset, offset)
+        return covariance
 
 
-def fit_least_squares(moments: Moments, penalties: Sequence[Penalty]) -> tuple[Floats, Floats]:
-    """An intercept and a row of coefficients, on the original scale, for each penalty."""
-    deviations = spread(moments.mean, moments.covariance.diagonal())
-    varying, truth_scale = np.flatnonzero(deviations[:-1]), deviations[-1]
-    coefficients = np.zeros((len(penalties), len(deviations) - 1))
-    if truth_scale:
-        scale = deviations[varying]
-        correlation = moments.covariance[np.ix_(varying, varying)] / np.outer(scale, scale)
-        slope = -moments.covariance[varying, -1] / (scale * truth_scale)
-        solution = np.zeros(len(varying))
-        for row, penalty in zip(coefficients, penalties, strict=True):
-            scaled = Penalty(penalty.lasso / truth_scale, penalty.ridge / truth_scale)
-            start = solution if penalty.lasso else np.zeros_like(solution)
-            solution = minimise(correlation, slope + correlation @ start, scaled, start)
-            row[varying] = solution * truth_scale / scale
-    return moments.mean[-1] - coefficients @ moments.mean[:-1], coefficients
+class LeastSquaresPath:
+    """Fits to one set of rows, each of which starts from the one before."""
+
+    def __init__(self, moments: Moments) -> None:
+        self._mean = moments.mean
+        deviations = spread(self._mean, moments.covariance.diagonal())
+        self._truth_scale = deviations[-1] or 1.0
+        unscale = 1 / np.where(deviations, deviations, np.inf)
+        self._unscale = unscale[:-1]
+        self._correlation = moments.covariance[:-1, :-1] * np.outer(self._unscale, self._unscale)
+        self._target = moments.covariance[:-1, -1] * self._unscale * unscale[-1]
+        self._solution = np.zeros_like(self._target)
+
+    def fit(self, penalty: Penalty) -> tuple[Floats, Floats]:
+        """One intercept and one row of coefficients, on the original scale."""
+        scaled = Penalty(penalty.lasso / self._truth_scale, penalty.ridge / self._truth_scale)
+        start = self._solution if penalty.lasso else np.zeros_like(self._solution)
+        self._solution = minimise(self._correlation, self._correlation @ start - self._target, scaled, start)
+        coefficients = (self._solution * self._truth_scale * self._unscale)[None]
+        return self._mean[-1] - coefficients @ self._mean[:-1], coefficients

@@ -85,7 +85,8 @@ class LogisticPath:
             errors, truth = probabilities(self._logits), (self._labels, np.arange(len(self._labels)))
             errors[truth] = 0
             errors[truth] = -errors.sum(axis=0)
-        return self._design.products(errors * self._share) * self._unscale
+        gradient: Floats = self._design.products(errors * self._share) * self._unscale
+        return gradient
 
     def _measure_curvature(self) -> None:
         """The Hessian, ordered by term and then by class, and what is left when intercepts adjust freely."""

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from frametune.errors import FrametuneError, listing
-from frametune.tuning.linear.features import Column, Floats
+from frametune.tuning.linear.features import Column, Floats, take
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sample:
         weight = _checked_weights(weight, count)
         if not weight.all():
             kept = np.flatnonzero(weight)
-            columns, truth, weight = [column.rows(kept) for column in columns], truth[kept], weight[kept]
+            columns, truth, weight = take(columns, kept), truth[kept], weight[kept]
         return cls(columns, truth, weight / weight.sum())
 
     def numbers(self) -> Floats:
