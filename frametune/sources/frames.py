@@ -8,7 +8,9 @@ import polars as pl
 
 from frametune.errors import FrametuneError, unknown
 from frametune.sources.file import File
-from frametune.sources.paths import Kind, find_files
+from frametune.sources.paths import HAND_SAVED, find_files
+from frametune.sources.saved import read_saved
+from frametune.sources.typed import scan_typed
 
 Data: TypeAlias = Any
 """A Polars, pandas, Arrow or Spark table, a DuckDB relation, or a path."""
@@ -30,7 +32,9 @@ def open_table(
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         data = File(paths)
-    table = _open_files(data, columns, labels, positive) if isinstance(data, File) else _open_frame(data)
+    table = (
+        _open_files(data, columns, labels, positive) if isinstance(data, File) else _open_frame(data, columns)
+    )
     names = table.collect_schema().names()
     for name in columns:
         if name not in names:
@@ -40,18 +44,18 @@ def open_table(
 
 def _open_files(file: File, columns: Sequence[str], labels: Sequence[str], positive: object) -> pl.LazyFrame:
     kind, paths = find_files(file)
-    if kind is Kind.PARQUET:
-        return pl.scan_parquet(paths, glob=False, hive_partitioning=True)
-    return pl.scan_csv(paths, glob=False, infer_schema_length=None)
+    if kind in HAND_SAVED:
+        return read_saved(file, paths, columns=columns, labels=labels, positive=positive).table()
+    return scan_typed(file, kind, paths, columns)
 
 
-def _open_frame(data: Data) -> pl.LazyFrame:
+def _open_frame(data: Data, columns: Sequence[str]) -> pl.LazyFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy()
     if _comes_from(data, "duckdb") and hasattr(data, "project"):
         from frametune.sources.relations import scan_relation
 
-        return scan_relation(data)
+        return scan_relation(data, columns)
     if _comes_from(data, "pandas") and hasattr(data, "columns"):
         return _from_pandas(data).lazy()
     if _comes_from(data, "pyarrow") and hasattr(data, "scanner"):

@@ -23,6 +23,9 @@ class Kind(Enum):
     DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 
 
+HAND_SAVED = (Kind.DELIMITED, Kind.WORKBOOK)
+
+
 def extension(path: Path) -> str:
     """The extension that tells the format, which comes before that of a compression."""
     return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
@@ -34,7 +37,7 @@ def find_files(file: File) -> tuple[Kind, list[Path]]:
     paths = list(dict.fromkeys(path for pattern in given for path in _expand(os.fspath(pattern))))
     if not paths:
         raise FrametuneError("The list of files is empty.")
-    kinds = {_kind(path): str(path) for path in paths}
+    kinds = {kind_of(path): str(path) for path in paths}
     if len(kinds) > 1:
         raise FrametuneError(
             f"{listing(kinds.values())} are different kinds of file. Choose one kind with a pattern, "
@@ -80,7 +83,9 @@ def _contents(path: Path) -> list[Path]:
     if not path.is_dir():
         raise FrametuneError(f"{path} is a pipe or a device, which can be read only once. Save it as a file.")
     if (path / "_delta_log").is_dir():
-        raise FrametuneError(f"{path} is a Delta table, whose files include old rows. Use pl.scan_delta(path).")
+        raise FrametuneError(
+            f"{path} is a Delta table, whose files include old rows. Use pl.scan_delta(path)."
+        )
     files = [
         inner
         for inner in sorted(path.rglob("*"))
@@ -98,7 +103,7 @@ def _is_bookkeeping(path: Path) -> bool:
     return any(part.startswith((".", "~$", *markers)) for part in path.parts)
 
 
-def _kind(path: Path) -> Kind:
+def kind_of(path: Path) -> Kind:
     named = next((kind for kind in Kind if extension(path) in kind.value), None)
     return named or (Kind.PARQUET if _is_parquet(path) else Kind.DELIMITED)
 

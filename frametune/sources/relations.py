@@ -1,12 +1,13 @@
 """DuckDB relations and files as LazyFrames that stream the columns a query needs."""
 
+import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+import weakref
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 import duckdb
 import polars as pl
@@ -14,46 +15,91 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from frametune.errors import FrametuneError, listing, unknown
+from frametune.sources.faults import QueryError
 from frametune.sources.file import option
 
 _BATCH_ROWS = 250_000
 # Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken.
 _MEMORY_LIMIT = "256MB"
+_ONE_QUERY_AT_A_TIME = threading.Lock()
 
 
-def scan_relation(relation: duckdb.DuckDBPyRelation) -> pl.LazyFrame:
-    """The relation, run again on its own connection each time the frame is collected."""
-    return _scan(lambda: nullcontext(relation))
+def scan_relation(relation: duckdb.DuckDBPyRelation, columns: Sequence[str]) -> pl.LazyFrame:
+    """The relation, which is run when rows are first needed. `columns` are those expected to be used."""
+    return _Source(lambda: nullcontext(relation), columns).scan()
 
 
-def scan_database(path: Path, table: str | None) -> pl.LazyFrame:
-    """A table or view of a DuckDB file, which is held only while rows are being read."""
-    return _scan(partial(_open_table, path, table))
+def scan_database(path: Path, table: str | None, columns: Sequence[str]) -> pl.LazyFrame:
+    """A table or view of a DuckDB file, which is held only while rows are being copied."""
+    return _Source(partial(_open_table, path, table), columns).scan()
 
 
-def _scan(opened: Callable[[], AbstractContextManager[duckdb.DuckDBPyRelation]]) -> pl.LazyFrame:
-    with opened() as relation, _Stream.turn():
-        selects = [_readable(position, kind) for position, kind in enumerate(relation.types, 1)]
-        names = pl.DataFrame(relation.limit(0).project(_as_nulls(relation.columns)).to_arrow_table()).columns
-        types = relation.limit(0).project(", ".join(selects)).pl().dtypes
-    select_of = dict(zip(names, selects, strict=True))
+class _Source:
+    """Rows from DuckDB, by way of a temporary file.
 
-    def batches(
-        wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    A connection serves one query at a time, while Polars may scan a source twice at once, or stop halfway and
+    leave the connection busy. So the columns in use are copied out batch by batch, and scans read the copy. A
+    costly query also runs just once that way, and a random sample is the same in every pass.
+    """
+
+    def __init__(
+        self, opened: Callable[[], AbstractContextManager[duckdb.DuckDBPyRelation]], expected: Sequence[str]
+    ) -> None:
+        self._opened = opened
+        with _ONE_QUERY_AT_A_TIME, _explained(), opened() as relation:
+            selects = [_readable(position, kind) for position, kind in enumerate(relation.types, 1)]
+            # DuckDB allows a name twice, and makes the names distinct on their way out.
+            nulls = ", ".join(f"NULL AS {_quoted(name)}" for name in relation.columns)
+            names = relation.limit(0).project(nulls).pl().columns
+            types = relation.limit(0).project(", ".join(selects)).pl().dtypes
+        self._schema = dict(zip(names, types, strict=True))
+        self._selects = dict(zip(names, selects, strict=True))
+        self._columns = [name for name in names if name in expected]
+        self._copy: Path | None = None
+
+    def scan(self) -> pl.LazyFrame:
+        return register_io_source(self._batches, schema=self._schema, is_pure=True)
+
+    def _batches(
+        self, wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        columns = wanted or (names if wanted is None else names[:1])
-        with opened() as relation:
-            query = relation.project(", ".join(select_of[name] for name in columns))
-            with closing(_Stream(query if n_rows is None else query.limit(n_rows))) as stream:
-                for batch in iter(stream.read, None):
-                    frame = pl.DataFrame(batch.rename_columns(columns))
-                    yield frame if predicate is None else frame.filter(predicate)
+        names = (
+            list(self._schema) if wanted is None else wanted or self._columns[:1] or list(self._schema)[:1]
+        )
+        for batch in self._read(names, n_rows):
+            frame = pl.DataFrame(batch)
+            yield frame if predicate is None else frame.filter(predicate)
 
-    return register_io_source(batches, schema=dict(zip(names, types, strict=True)), is_pure=True)
+    def _read(self, names: list[str], n_rows: int | None) -> Iterator[pa.RecordBatch]:
+        with _ONE_QUERY_AT_A_TIME, _explained():
+            if n_rows is not None:
+                batches = list(self._run(names, n_rows))
+            elif self._copy is None or not set(names) <= set(self._columns):
+                self._make_copy(list(dict.fromkeys([*self._columns, *names])))
+            copy = self._copy
+        if n_rows is not None:
+            yield from batches
+            return
+        with pa.OSFile(str(copy)) as file:
+            yield from (batch.select(names) for batch in pa.ipc.open_stream(file))
 
+    def _make_copy(self, names: list[str]) -> None:
+        folder = tempfile.mkdtemp(prefix="frametune-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        copy, batches = Path(folder, "rows.arrows"), self._run(names, None)
+        with closing(batches), pa.ipc.new_stream(str(copy), next(batches).schema) as writer:
+            for batch in batches:
+                writer.write(batch)
+        self._copy, self._columns = copy, names
 
-def _as_nulls(names: list[str]) -> str:
-    return ", ".join(f"NULL AS {_quoted(name)}" for name in names)
+    def _run(self, names: list[str], n_rows: int | None) -> Generator[pa.RecordBatch, None, None]:
+        """The query's batches, after an empty one that gives their schema even if there are none."""
+        with self._opened() as relation:
+            rows = relation if n_rows is None else relation.limit(n_rows)
+            query = rows.project(", ".join(self._selects[name] for name in names))
+            with closing(query.to_arrow_reader(_BATCH_ROWS)) as reader:
+                yield pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)
+                yield from (batch.rename_columns(names) for batch in reader)
 
 
 def _readable(position: int, kind: duckdb.sqltypes.DuckDBPyType) -> str:
@@ -69,54 +115,12 @@ def _quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-class _Stream:
-    """The batches of one query.
-
-    A connection serves one query at a time, while a Polars plan may scan a relation twice at once. So when
-    another query needs its turn, the rest of this one is set aside in a temporary file.
-    """
-
-    _lock = threading.RLock()
-    _running: ClassVar["_Stream | None"] = None
-
-    @classmethod
-    @contextmanager
-    def turn(cls) -> Iterator[None]:
-        with cls._lock, _explained():
-            if cls._running:
-                cls._running._set_aside()
-            yield
-
-    def __init__(self, query: duckdb.DuckDBPyRelation) -> None:
-        with self.turn():
-            self._reader = query.to_arrow_reader(_BATCH_ROWS)
-            _Stream._running = self
-
-    def read(self) -> pa.RecordBatch | None:
-        with self._lock, _explained():
-            return next(self._reader, None)
-
-    def close(self) -> None:
-        with self._lock:
-            self._reader.close()
-            if _Stream._running is self:
-                _Stream._running = None
-
-    def _set_aside(self) -> None:
-        rest = tempfile.TemporaryFile()  # noqa: SIM115  (the new reader owns it)
-        with closing(self), pa.ipc.new_stream(rest, self._reader.schema) as writer:
-            for batch in self._reader:
-                writer.write(batch)
-        rest.seek(0)
-        self._reader = pa.ipc.open_stream(rest)
-
-
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
     except (duckdb.Error, pa.ArrowException, OSError) as error:
-        raise FrametuneError(f"DuckDB could not produce the rows. {error}") from error
+        raise QueryError(f"DuckDB could not produce the rows. {error}") from error
 
 
 @contextmanager
@@ -134,9 +138,7 @@ def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelati
             name if schema == "main" else f"{schema}.{name}": f"{_quoted(schema)}.{_quoted(name)}"
             for schema, name in found.fetchall()
         }
-        with _explained():
-            relation = connection.sql(f"FROM {tables[_choose(path, table, list(tables))]}")
-        yield relation
+        yield connection.sql(f"FROM {tables[_choose(path, table, list(tables))]}")
 
 
 def _choose(path: Path, table: str | None, tables: list[str]) -> str:

@@ -1,0 +1,138 @@
+"""CSV and its relatives as a grid of text.
+
+Polars reads the cells. It pads short rows and does not see long ones in columns that a query skips, so the
+shape of the file is checked here first.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing, warn
+from frametune.sources.file import File, option
+from frametune.sources.grid import HEAD_LINES, LINE, Grid, find_header
+from frametune.sources.text import open_text, recoded, scannable, wrong_encoding
+
+# In order of precedence: the commas of "1,5;2,5" are not separators.
+_SEPARATORS = "\t;|,"
+
+
+def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), 2**30))
+    with open_text(path, file.encoding) as stream:
+        head = list(islice(stream, HEAD_LINES + (file.header_line or 0)))
+        has_bare_returns = "\r" in (
+            stream.newlines if isinstance(stream.newlines, tuple) else [stream.newlines]
+        )
+    if head and head[0].count("\0") > len(head[0]) / 4:
+        raise wrong_encoding(path, file.encoding)
+    separator = file.separator or max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
+    reader = _reader(head, separator)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if head else ((), ())
+    at = find_header(rows, columns, file, path)
+    header = _widened(rows[at], rows[at + 1 :])
+
+    source = recoded(path, file.encoding) if has_bare_returns else scannable(path, file.encoding)
+    try:
+        regular, quoted = _survey(source, ends[at], separator, len(header))
+    except (pl.exceptions.PolarsError, OSError):
+        recoded(path, file.encoding)  # Raises the more telling error, if the cause is the encoding.
+        raise
+    skipped = [] if regular else _ragged_lines(path, file, separator, at + 1, len(header))
+    cells = pl.scan_csv(
+        source,
+        glob=False,
+        has_header=False,
+        skip_lines=ends[at],
+        separator=separator,
+        quote_char='"' if quoted else None,
+        schema={str(position): pl.String for position in range(len(header))},
+        truncate_ragged_lines=True,
+        extra_columns="ignore",
+        missing_columns="insert",
+        raise_if_empty=False,
+    ).with_row_index(LINE, at + 2)
+    if skipped:
+        cells = cells.filter(~pl.col(LINE).is_in(skipped))
+    if any(f'{separator} "' in line for line in head):
+        cells = cells.with_columns(pl.exclude(LINE).str.replace(r'^ +"(.*)" *$', "$1"))
+    return Grid(path, header, cells, separator)
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(lines, delimiter=separator, strict=strict)
+
+
+def _regularity(lines: list[str], separator: str) -> float:
+    """How many lines this separator cuts into the same number of fields."""
+    widths = Counter(len(row) for row in _reader(lines, separator) if len(row) > 1)
+    # With no separator in sight, it is a CSV of one column.
+    return max(widths.values(), default=0.5 if separator == "," else 0)
+
+
+def _widened(header: list[str], rows: Sequence[list[str]]) -> list[str]:
+    """The header, with or without trailing separators as the rows have them."""
+    header = [re.sub(r'^ +"(.*)" *$', r"\1", name) for name in header]
+    named = max(at for at, name in enumerate(header, 1) if name.strip())
+    widths = Counter(len(row) for row in rows if any(row))
+    usual = max(widths, key=widths.__getitem__, default=len(header))
+    if usual < named or any(any(row[len(header) :]) for row in rows if len(row) == usual):
+        return header
+    return [*header, *[""] * usual][:usual]
+
+
+def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tuple[bool, bool]:
+    """Whether each line is plainly one whole row, and whether any field is in quotes."""
+    line = pl.col("line")
+    bare = line.str.replace_all('"[^"]*"', "")
+    whole = (bare.str.count_matches(separator, literal=True) == width - 1) & ~bare.str.contains('["\r]')
+    quoted = line.str.starts_with('"') | line.str.contains(f'{separator}"', literal=True)
+    lines = pl.scan_lines(source, glob=False).slice(skip)
+    regular, has_quotes = (
+        lines.select((whole | (line == "")).all(), quoted.any().alias("quoted")).collect().row(0)
+    )
+    return regular, has_quotes
+
+
+def _ragged_lines(path: Path, file: File, separator: str, header_line: int, width: int) -> list[int]:
+    """The rows to leave out for their number of fields. Raises, unless an option says what to do."""
+    skipped = []
+    for line, row in _numbered_rows(path, file, separator, header_line):
+        is_short, is_long = len(row) < width, len(row) > width
+        if not (is_long or (is_short and file.ragged != "fill")) or not "".join(row).strip():
+            continue
+        if file.ragged != "skip":
+            fill = ", or 'fill' to take the missing fields as empty" if is_short else ""
+            raise FrametuneError(
+                f"Line {line} of {path} has {len(row)} field{'s' * (len(row) > 1)} where the header (line "
+                f"{header_line}) has {width}: {separator.join(row)[:80]!r}. Mend it, or pass "
+                f"{option('ragged', 'skip')} to leave such rows out{fill}."
+            )
+        skipped.append(line)
+    if skipped:
+        warn(f"Left out the ragged rows of {path}, {len(skipped):,} in all: line {listing(skipped)}.")
+    return skipped
+
+
+def _numbered_rows(
+    path: Path, file: File, separator: str, header_line: int
+) -> Iterator[tuple[int, list[str]]]:
+    with open_text(path, file.encoding) as stream:
+        line = sum(1 for _ in islice(_reader(stream, separator), header_line))
+        rows = islice(
+            _reader(stream, separator, strict=True), file.last_line and max(file.last_line - line, 0)
+        )
+        try:
+            for row in rows:
+                line += 1
+                yield line, row
+        except csv.Error as error:
+            raise FrametuneError(
+                f"Line {line + 1} of {path} has a quotation mark that does not close with its field. "
+                'Put the whole field in quotes, and double those inside it: "5"" pipe".'
+            ) from error

@@ -1,0 +1,185 @@
+"""What each column of text cells holds.
+
+The first rows suggest a way to read a column. One pass over the file then looks for cells that it fails on;
+those join the sample, and the choice is made again. So a clean file is scanned once, and no type rests on
+the first rows alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from frametune.metrics.columns import column
+from frametune.sources import numbers
+from frametune.sources.dates import Parser, date_parsers, pattern_parser
+from frametune.sources.file import File, option
+from frametune.sources.grid import LINE
+
+FILE = "__file__"
+SAMPLE_ROWS = 2000
+
+NO_LABEL = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "\\N"]
+_SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
+_NO_VALUE = ["", *NO_LABEL, *_SPREADSHEET_ERRORS, "na", "N/a", "Null", "NAN", "None", "NaT", "?"]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A way to read cells. Readings of one tier are rivals: a column that fits two may be ambiguous."""
+
+    noun: str
+    parse: Parser
+    decimal: str | None = None
+
+
+@dataclass
+class Columns:
+    """The values of each column, and for those left as text against their looks, the reason."""
+
+    values: dict[str, pl.Expr] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+
+
+def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str) -> Columns:
+    """Read the named columns of `cells`, which also has each row's FILE and LINE."""
+    tiers = _tiers(file)
+    texts = {name: column(name).str.strip_chars() for name in names}
+    present = {
+        name: pl.when(~text.is_in([*_NO_VALUE, *file.missing])).then(text) for name, text in texts.items()
+    }
+    head = cells.head(SAMPLE_ROWS).collect()
+    samples = {name: _sample(head, present[name]) for name in names}
+    fitting: dict[str, list[_Reading]] = {}
+    unsettled = list(names)
+    while unsettled:
+        fitting |= {name: _fitting(samples[name]["cell"], tiers) for name in unsettled}
+        misfits = {name: _misfits(present[name], fitting[name]) for name in unsettled if fitting[name]}
+        rows = cells.filter(pl.any_horizontal(False, *misfits.values())).head(SAMPLE_ROWS).collect()
+        for name, misfit in misfits.items():
+            samples[name] = pl.concat([samples[name], _sample(rows.filter(misfit).head(100), present[name])])
+        unsettled = list(misfits) if rows.height else []
+
+    marks = {found[0].decimal for name, found in fitting.items() if _shows_its_mark(found, samples[name])}
+    columns = Columns()
+    for name in names:
+        readings, fault = fitting[name], None
+        if not readings:
+            fault = _stray_cell(name, samples[name], tiers)
+        elif len(readings) > 1:
+            readings, fault = _decide(cells, name, present[name], readings, marks, separator)
+        if fault:
+            columns.faults[name] = fault
+        if readings and samples[name].height:
+            columns.values[name] = readings[0].parse(present[name])
+        else:
+            columns.values[name] = pl.when(~texts[name].is_in(["", *file.missing])).then(texts[name])
+    return columns
+
+
+def _tiers(file: File) -> list[list[_Reading]]:
+    def styles(dtype: type[pl.DataType]) -> list[_Reading]:
+        return [_Reading("numbers", numbers.styled(mark, dtype), mark) for mark in file.decimal or ".,"]
+
+    point = [] if file.decimal == "," else [_Reading("numbers", numbers.plain, ".")]
+    return [
+        *([[_Reading("dates", pattern_parser(file.date_format))]] if file.date_format else []),
+        [_Reading("numbers", numbers.whole)],
+        [_Reading("codes", numbers.code)],
+        [_Reading("truth values", numbers.truth_value)],
+        # One tier, since "1,234" is a whole number with one mark and a fraction with the other.
+        [*point, *styles(pl.Int64), *styles(pl.Float64)],
+        *([_Reading("dates", parse) for parse in rivals] for rivals in date_parsers(file)),
+    ]
+
+
+def _sample(rows: pl.DataFrame, cell: pl.Expr) -> pl.DataFrame:
+    return rows.select(FILE, LINE, cell.alias("cell")).drop_nulls()
+
+
+def _read(reading: _Reading, cells: pl.Series) -> pl.Series:
+    return cells.to_frame().select(reading.parse(pl.first())).to_series()
+
+
+def _fitting(cells: pl.Series, tiers: list[list[_Reading]]) -> list[_Reading]:
+    """The readings of the first tier that takes every cell, at most one for each decimal mark."""
+    has_digits = cells.str.contains(r"\d").any()
+    for tier in tiers:
+        found: list[_Reading] = []
+        for reading in tier:
+            is_new = reading.decimal is None or all(reading.decimal != other.decimal for other in found)
+            if is_new and _may_fit(reading, cells, has_digits) and not _read(reading, cells).has_nulls():
+                found.append(reading)
+        if found:
+            return found
+    return []
+
+
+def _may_fit(reading: _Reading, cells: pl.Series, has_digits: bool) -> bool:
+    """Rule out the costly readings at a glance, which matters on a table of many columns."""
+    if reading.decimal == ",":
+        return has_digits and not cells.str.contains(r"^[-+]?0\.|\.(\d{1,2}|\d{4,})$").any()
+    return has_digits or reading.noun != "dates"
+
+
+def _misfits(cell: pl.Expr, readings: list[_Reading]) -> pl.Expr:
+    return cell.is_not_null() & pl.any_horizontal(reading.parse(cell).is_null() for reading in readings)
+
+
+def _shows_its_mark(readings: list[_Reading], sample: pl.DataFrame) -> bool:
+    return (
+        len(readings) == 1 and readings[0].decimal is not None and sample["cell"].str.contains("[.,]").any()
+    )
+
+
+def _decide(
+    cells: pl.LazyFrame,
+    name: str,
+    cell: pl.Expr,
+    rivals: list[_Reading],
+    marks: set[str | None],
+    separator: str,
+) -> tuple[list[_Reading], str | None]:
+    """Choose between two readings that both take every cell, or say why nobody could."""
+    first, second = rivals
+    if first.parse is numbers.plain and separator != ";":
+        # Programs write 1.234 this way, and spreadsheets that mean a thousand by it write semicolons.
+        if "," not in marks:
+            return [first], None
+    elif first.decimal and len(marks) == 1:
+        return [rival for rival in rivals if rival.decimal in marks], None
+    values = [rival.parse(cell).alias(str(at)) for at, rival in enumerate(rivals)]
+    rows = cells.select(FILE, LINE, cell.alias("cell"), *values).filter(pl.col("0") != pl.col("1"))
+    for path, line, text, one, other in rows.head(1).collect().rows():
+        fix = (
+            f"Give the decimal mark: {option('decimal', '.')} for {one}, or ',' for {other}."
+            if first.decimal
+            else "Say which comes first: ft.File(..., day_first=True) or --day-first, or else "
+            "day_first=False or --month-first."
+        )
+        return (
+            [],
+            f"Line {line} of {path} has {text!r} in column {name!r}, which could be {one} or {other}. {fix}",
+        )
+    return [first], None
+
+
+def _stray_cell(name: str, sample: pl.DataFrame, tiers: list[list[_Reading]]) -> str | None:
+    """The complaint about a column that would be numbers or dates but for a few cells."""
+    cells = sample["cell"]
+    if 2 * cells.str.contains(r"(?i)\d|^(true|false)$").sum() < len(cells):
+        return None
+    read = [(reading, _read(reading, cells)) for tier in tiers for reading in tier]
+    reading, values = min(read, key=lambda pair: pair[1].null_count())
+    strays = values.null_count()
+    # Levels such as 0, 1, 2 and 3+ are text.
+    are_levels = values.dtype.is_integer() and cells.n_unique() <= 20 and strays > max(1, len(cells) / 20)
+    if 2 * strays > len(cells) or are_levels or reading.noun == "codes":
+        return None
+    path, line, text = sample.filter(values.is_null()).row(0)
+    return (
+        f"Line {line} of {path} has {text[:60]!r} in column {name!r}, which otherwise holds "
+        f"{reading.noun} such as {cells.filter(values.is_not_null())[0]!r}. Mend the cell. If it means "
+        f"'no value', pass {option('missing', text[:60])}; if the column is text, "
+        f"{option('text', name)}."
+    )

@@ -1,0 +1,165 @@
+"""Files that people save by hand, CSV and workbooks, from their grids of text to one typed table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing, unknown
+from frametune.metrics.columns import column
+from frametune.sources.delimited import read_delimited
+from frametune.sources.faults import reading, unreadable
+from frametune.sources.file import File
+from frametune.sources.grid import LINE, Grid, data_rows, fold
+from frametune.sources.inference import FILE, infer_columns
+from frametune.sources.labels import tidy_levels, unify_labels
+from frametune.sources.paths import Kind, kind_of, partitions
+from frametune.sources.typed import lacking
+
+# Files up to this size are read once and kept; larger ones are scanned for each query.
+_BYTES_TO_KEEP = 50_000_000
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The data rows of hand-saved files: their cells as written, and how to get values from them."""
+
+    cells: pl.LazyFrame
+    header: dict[str, str]
+    """Each column's name, and that name as it is written in the file."""
+    values: dict[str, pl.Expr]
+    faults: dict[str, str]
+    separator: str
+    is_small: bool
+
+    def table(self) -> pl.LazyFrame:
+        table = self.cells.select(**self.values)
+        if self.is_small:
+            table = table.collect().lazy()
+        return table.with_columns(unreadable(column(name), fault) for name, fault in self.faults.items())
+
+
+def read_saved(
+    file: File,
+    paths: list[Path],
+    *,
+    columns: Sequence[str],
+    labels: Sequence[str] = (),
+    positive: object = None,
+) -> Saved:
+    is_small = (
+        sum(path.stat().st_size * (10 if path.suffix != ".csv" else 1) for path in paths) <= _BYTES_TO_KEEP
+    )
+    header: dict[str, str] = {}
+    parts: dict[Path, pl.LazyFrame] = {}
+    for path in paths:
+        with reading(path, "a table"):
+            grid = _read_grid(path, file, columns)
+            if is_small:
+                grid = replace(grid, cells=grid.cells.collect().lazy())
+            written, parts[path] = _named_cells(grid, file, columns, known=list(header))
+        header = header | written | header
+    cells = pl.concat(parts.values(), how="diagonal")
+    faults = _absences(parts, header)
+    for name in columns:
+        if name not in header:
+            raise unknown("column", name, header)
+
+    as_text = [_match(name, list(header)) or name for name in file.text]
+    for name in as_text:
+        if name not in header:
+            raise unknown("column", name, header)
+    to_infer = [name for name in header if name not in as_text]
+    with reading(paths[0], "a table"):
+        inferred = infer_columns(cells, to_infer, file, grid.separator)
+    faults = inferred.faults | faults
+    for name in columns:
+        if name in faults:
+            raise FrametuneError(faults[name])
+
+    kept = {name: pl.when(~column(name).is_in(["", *file.missing])).then(column(name)) for name in as_text}
+    values = {name: (inferred.values | kept)[name] for name in header}
+    types = cells.select(**values).collect_schema()
+    texts = [
+        name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String
+    ]
+    values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, positive)
+    values |= {name: tidy_levels(cells, name, values[name]) for name in texts if name not in labels}
+    return Saved(cells, header, values, faults, grid.separator, is_small)
+
+
+def _read_grid(path: Path, file: File, columns: Sequence[str]) -> Grid:
+    in_file = [name for name in columns if name not in partitions(path)]
+    if kind_of(path) is Kind.WORKBOOK:
+        from frametune.sources.workbook import read_workbook
+
+        return read_workbook(path, file, in_file)
+    return read_delimited(path, file, in_file)
+
+
+def _named_cells(
+    grid: Grid, file: File, columns: Sequence[str], known: list[str]
+) -> tuple[dict[str, str], pl.LazyFrame]:
+    """A file's header and rows, with its columns spelled as asked for, or as in earlier files."""
+    rows = data_rows(grid, file)
+    names = _distinct_names(grid, rows, columns)
+    for wanted in dict.fromkeys([*columns, *known]):
+        free = [name for name in names.values() if name == wanted or name not in (*columns, *known)]
+        if found := _match(wanted, free):
+            names = {at: wanted if name == found else name for at, name in names.items()}
+    folders = {key: value for key, value in partitions(grid.path).items() if key not in names.values()}
+    cells = rows.select(
+        *(pl.nth(at + 1).alias(name) for at, name in names.items()),
+        *(pl.lit(value, pl.String).alias(key) for key, value in folders.items()),
+        pl.lit(str(grid.path)).alias(FILE),
+        LINE,
+    )
+    return {name: grid.header[at] for at, name in names.items()} | {key: key for key in folders}, cells
+
+
+def _distinct_names(grid: Grid, rows: pl.LazyFrame, columns: Sequence[str]) -> dict[int, str]:
+    """A name for each column by its position, leaving out those with neither a name nor a value."""
+    names = {at: name.strip() for at, name in enumerate(grid.header)}
+    for at, field in enumerate(grid.fields()):
+        if not names[at]:
+            if rows.filter(field != "").head(1).collect().height:
+                names[at] = f"column_{at + 1}"
+            else:
+                del names[at]
+    for repeated, count in Counter(names.values()).items():
+        if count == 1:
+            continue
+        places = [at for at, name in names.items() if name == repeated]
+        free = (
+            f"{repeated}_{n}" for n in range(1, len(names) + 2) if f"{repeated}_{n}" not in names.values()
+        )
+        renamed = dict(zip(places, free, strict=False))
+        if fold(repeated) in map(fold, columns):
+            raise FrametuneError(
+                f"{grid.path} has {count} columns named {repeated!r}. Ask for one of them: from left to "
+                f"right they are read as {listing(renamed.values())}."
+            )
+        names |= renamed
+    return names
+
+
+def _match(wanted: str, names: list[str]) -> str | None:
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if fold(name) == fold(wanted)]
+    if len(alike) > 1:
+        raise FrametuneError(f"Column {wanted!r} could be any of {listing(alike)}. Spell it as in the file.")
+    return alike[0] if alike else None
+
+
+def _absences(parts: dict[Path, pl.LazyFrame], header: dict[str, str]) -> dict[str, str]:
+    """The complaint about each column that only some of the files have."""
+    schemas = {path: part.collect_schema() for path, part in parts.items()}
+    faults = {}
+    for name in header:
+        files = {name in schema: path for path, schema in schemas.items()}
+        if False in files:
+            faults[name] = lacking(name, files[True], files[False])
+    return faults

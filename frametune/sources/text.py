@@ -1,0 +1,72 @@
+"""Text files, compressed or not, in the form that the Polars readers take."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from frametune.errors import FrametuneError, listing
+from frametune.sources.file import option
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """The decoded text, with every kind of line end as a newline."""
+    try:
+        with io.TextIOWrapper(_open_bytes(path), "utf-8-sig" if _is_utf8(encoding) else encoding) as stream:
+            yield stream
+    except UnicodeError as error:
+        raise wrong_encoding(path, encoding) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise FrametuneError(f"Cannot read {path}: {error}.") from error
+
+
+def scannable(path: Path, encoding: str) -> Path | bytes:
+    """The path if Polars can scan the file where it is, or else its text as UTF-8."""
+    if _is_utf8(encoding) and path.suffix.lower() not in (".bz2", ".xz", ".zip"):
+        return path
+    return recoded(path, encoding)
+
+
+def recoded(path: Path, encoding: str) -> bytes:
+    with open_text(path, encoding) as stream:
+        return stream.read().encode()
+
+
+def wrong_encoding(path: Path, encoding: str) -> FrametuneError:
+    return FrametuneError(
+        f"{path} is not {encoding} text. Give its encoding: {option('encoding', 'cp1252')} for a CSV from "
+        "Excel in Western Europe or the Americas, 'utf-16' for Excel's Unicode text."
+    )
+
+
+def _is_utf8(encoding: str) -> bool:
+    return encoding.lower().replace("_", "-") in ("utf-8", "utf8", "utf-8-sig")
+
+
+def _open_bytes(path: Path) -> Any:
+    match path.suffix.lower():
+        case ".gz":
+            return gzip.open(path)
+        case ".bz2":
+            return bz2.open(path)
+        case ".xz":
+            return lzma.open(path)
+        case ".zst":
+            import pyarrow as pa
+
+            return pa.input_stream(path, compression="zstd")
+        case ".zip":
+            with zipfile.ZipFile(path) as archive:
+                names = [name for name in archive.namelist() if not name.endswith("/")]
+                names = [name for name in names if not name.startswith("__MACOSX/")]
+                if len(names) != 1:
+                    raise FrametuneError(f"{path} holds {listing(names)}, not one file. Unpack it first.")
+                return archive.open(names[0])
+    return path.open("rb")

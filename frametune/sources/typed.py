@@ -1,0 +1,132 @@
+"""Files that record their columns' types: Parquet, Arrow, JSON and DuckDB. They are taken literally."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import column
+from frametune.sources.faults import reading, unreadable
+from frametune.sources.file import File
+from frametune.sources.paths import Kind, partitions
+from frametune.sources.text import open_text, recoded, scannable
+
+
+def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]) -> pl.LazyFrame:
+    """The files as one table, with the columns of their hive folders."""
+    scans, schemas = {}, {}
+    for path in paths:
+        with reading(path, kind.name.title()):
+            scans[path] = _scan(file, kind, path, columns)
+            schemas[path] = scans[path].collect_schema()
+    folders = _folder_columns(paths)
+    parts = {}
+    for (schema, keys), run in groupby(paths, lambda path: (schemas[path], list(partitions(path)))):
+        alike = list(run)
+        added = {key: folders.schema[key] for key in keys if key not in schema}
+        if kind is Kind.PARQUET and len(added) == len(keys):
+            # One scan of many files reads ahead, and skips folders that a filter rules out.
+            hive = {"hive_partitioning": True, "hive_schema": added} if added else {}
+            parts[alike[0]] = pl.scan_parquet(alike, glob=False, **hive)  # type: ignore[arg-type]
+            continue
+        for path in alike:
+            values = folders.row(paths.index(path), named=True) if added else {}
+            parts[path] = scans[path].with_columns(
+                pl.lit(values[key], dtype).alias(key) for key, dtype in added.items()
+            )
+    return _stack(parts, columns)
+
+
+def _scan(file: File, kind: Kind, path: Path, columns: Sequence[str]) -> pl.LazyFrame:
+    if kind is Kind.PARQUET:
+        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    if kind is Kind.ARROW:
+        with path.open("rb") as stream:
+            if stream.read(6) != b"ARROW1":
+                return pl.read_ipc_stream(path.read_bytes()).lazy()
+        return pl.scan_ipc(path, glob=False, hive_partitioning=False)
+    if kind is Kind.JSON:
+        return _scan_json(path, file.encoding)
+    from frametune.sources.relations import scan_database
+
+    return scan_database(path, file.table, columns)
+
+
+def _scan_json(path: Path, encoding: str) -> pl.LazyFrame:
+    with open_text(path, encoding) as stream:
+        start = stream.read(1000).lstrip()
+    if not start:
+        raise FrametuneError(f"{path} is empty.")
+    if start.startswith("["):
+        return pl.read_json(recoded(path, encoding), infer_schema_length=None).lazy()
+    with path.open("rb") as raw:
+        has_mark = raw.read(3) == b"\xef\xbb\xbf"
+    # This reader takes no byte-order mark, and reads every name as a pattern.
+    in_memory = has_mark or any(mark in str(path) for mark in "*?[")
+    source = recoded(path, encoding) if in_memory else scannable(path, encoding)
+    return pl.scan_ndjson(source, infer_schema_length=None)
+
+
+def _folder_columns(paths: list[Path]) -> pl.DataFrame:
+    """The hive columns, a row per file, as whole numbers or dates where that loses nothing: not for 007."""
+    found = [partitions(path) for path in paths]
+    typed = []
+    for key in dict.fromkeys(key for values in found for key in values):
+        text = pl.Series(key, [values.get(key) for values in found], pl.String)
+        options = [text.cast(pl.Int64, strict=False), text.str.to_date("%Y-%m-%d", strict=False), text]
+        typed.append(next(series for series in options if series.cast(pl.String).equals(text)))
+    return pl.DataFrame(typed)
+
+
+def _stack(parts: dict[Path, pl.LazyFrame], columns: Sequence[str]) -> pl.LazyFrame:
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    schemas = {path: part.collect_schema() for path, part in parts.items()}
+    names = dict.fromkeys(name for schema in schemas.values() for name in schema)
+    faults = {name: fault for name in names if (fault := _disagreement(name, schemas))}
+    for name in columns:
+        if name in faults:
+            raise FrametuneError(faults[name])
+    aligned = [
+        part.select(
+            pl.lit(None).alias(name) if name in faults else _plain(name, schemas[path]) for name in names
+        )
+        for path, part in parts.items()
+    ]
+    table = pl.concat(aligned, how="vertical_relaxed")
+    return table.with_columns(unreadable(column(name), fault) for name, fault in faults.items())
+
+
+def _plain(name: str, schema: pl.Schema) -> pl.Expr:
+    """Different Enums do not combine, but their text does."""
+    return column(name).cast(pl.String) if schema[name] in (pl.Enum, pl.Categorical) else column(name)
+
+
+def _disagreement(name: str, schemas: dict[Path, pl.Schema]) -> str | None:
+    """Why the files' columns of this name cannot be one column, if they cannot."""
+    holder = next(path for path, schema in schemas.items() if name in schema)
+    kinds = {}
+    for path, schema in schemas.items():
+        if name not in schema:
+            return lacking(name, holder, path)
+        if schema[name] != pl.Null:
+            kinds[_family(schema[name])] = f"{schema[name]} in {path}"
+    if len(kinds) > 1:
+        return (
+            f"Column {name!r} is {' but '.join(kinds.values())}. Give it one type, or read the files apart."
+        )
+    return None
+
+
+def lacking(name: str, holder: Path, other: Path) -> str:
+    return f"Column {name!r} is in {holder} but not in {other}. Narrow the pattern to files that have it."
+
+
+def _family(dtype: pl.DataType) -> object:
+    if dtype.is_numeric():
+        return "number"
+    if dtype in (pl.String, pl.Enum, pl.Categorical):
+        return "text"
+    return ("time", getattr(dtype, "time_zone", None)) if dtype in (pl.Date, pl.Datetime) else dtype
