@@ -43,7 +43,7 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
     except (pl.exceptions.PolarsError, OSError):
         recoded(path, file.encoding)  # Raises the more telling error, if the cause is the encoding.
         raise
-    skipped = [] if regular else _ragged_lines(path, file, separator, at + 1, len(header))
+    skipped = [] if regular else _ragged_lines(path, file, separator, at + 1, len(header), quoted)
     cells = pl.scan_csv(
         source,
         glob=False,
@@ -57,7 +57,7 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
         missing_columns="insert",
         raise_if_empty=False,
     ).with_row_index(LINE, at + 2)
-    if skipped:
+    if file.ragged:
         cells = cells.filter(~pl.col(LINE).is_in(skipped))
     if any(f'{separator} "' in line for line in head):
         cells = cells.with_columns(pl.exclude(LINE).str.replace(r'^ +"(.*)" *$', "$1"))
@@ -88,21 +88,25 @@ def _widened(header: list[str], rows: Sequence[list[str]]) -> list[str]:
 
 def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tuple[bool, bool]:
     """Whether each line is plainly one whole row, and whether any field is in quotes."""
+
+    def is_whole(line: pl.Expr) -> pl.Expr:
+        is_bare = ~line.str.contains_any(['"', "\r"])
+        return is_bare & (line.str.count_matches(separator, literal=True) == width - 1)
+
     line = pl.col("line")
-    bare = line.str.replace_all('"[^"]*"', "")
-    whole = (bare.str.count_matches(separator, literal=True) == width - 1) & ~bare.str.contains('["\r]')
+    others = pl.scan_lines(source, glob=False).slice(skip).filter(~is_whole(line))
+    regular = is_whole(line.str.replace_all('"[^"]*"', "")) | (line == "")
     quoted = line.str.starts_with('"') | line.str.contains(f'{separator}"', literal=True)
-    lines = pl.scan_lines(source, glob=False).slice(skip)
-    regular, has_quotes = (
-        lines.select((whole | (line == "")).all(), quoted.any().alias("quoted")).collect().row(0)
-    )
-    return regular, has_quotes
+    found = others.select(regular=regular.all(), quoted=quoted.any()).collect()
+    return found["regular"].item(), found["quoted"].item()
 
 
-def _ragged_lines(path: Path, file: File, separator: str, header_line: int, width: int) -> list[int]:
+def _ragged_lines(
+    path: Path, file: File, separator: str, header_line: int, width: int, quoted: bool
+) -> list[int]:
     """The rows to leave out for their number of fields. Raises, unless an option says what to do."""
     skipped = []
-    for line, row in _numbered_rows(path, file, separator, header_line):
+    for line, row in _numbered_rows(path, file, separator, header_line, quoted):
         is_short, is_long = len(row) < width, len(row) > width
         if not (is_long or (is_short and file.ragged != "fill")) or not "".join(row).strip():
             continue
@@ -120,15 +124,23 @@ def _ragged_lines(path: Path, file: File, separator: str, header_line: int, widt
 
 
 def _numbered_rows(
-    path: Path, file: File, separator: str, header_line: int
+    path: Path, file: File, separator: str, header_line: int, quoted: bool
 ) -> Iterator[tuple[int, list[str]]]:
+    quotes = 0
+
+    def counted(lines: Iterable[str]) -> Iterator[str]:
+        nonlocal quotes
+        for text in lines:
+            quotes += text.count('"')
+            yield text
+
     with open_text(path, file.encoding) as stream:
         line = sum(1 for _ in islice(_reader(stream, separator), header_line))
-        rows = islice(
-            _reader(stream, separator, strict=True), file.last_line and max(file.last_line - line, 0)
-        )
+        rows = _reader(counted(stream), separator, strict=True)
         try:
-            for row in rows:
+            for row in islice(rows, file.last_line and max(file.last_line - line, 0)):
+                if quoted and quotes % 2:
+                    raise csv.Error  # Polars would take the lines up to the next mark for one field.
                 line += 1
                 yield line, row
         except csv.Error as error:

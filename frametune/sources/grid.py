@@ -84,13 +84,17 @@ def data_rows(grid: Grid, file: File) -> pl.LazyFrame:
     # Files joined end to end keep their headers, and the byte-order marks before them.
     is_header = pl.all_horizontal(field.str.strip_prefix("\ufeff") == name for field, name in named)
     is_data = ~is_empty & ~is_header
-    found = cells.select(
-        is_data.all().alias("clean"), pl.struct(pl.all()).filter(is_data).last().alias("last")
-    ).collect()
-    clean, last = found.row(0)
-    if not clean:
+    # One column is enough to show that most files have no such rows.
+    field, name = named[0]
+    is_suspect = (field == "") | field.str.ends_with(name)
+    if _any_row(cells, is_suspect) and _any_row(cells, ~is_data):
         cells = cells.filter(is_data)
-    return cells if file.last_line or last is None else _without_totals(grid, cells, last)
+    last = cells.select(pl.all().last()).collect().row(0, named=True)
+    return cells if file.last_line or last[LINE] is None else _without_totals(grid, cells, last)
+
+
+def _any_row(cells: pl.LazyFrame, condition: pl.Expr) -> bool:
+    return not cells.filter(condition).select(LINE).head(1).collect().is_empty()
 
 
 def _without_totals(grid: Grid, cells: pl.LazyFrame, last: dict[str, str]) -> pl.LazyFrame:

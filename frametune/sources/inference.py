@@ -21,7 +21,7 @@ SAMPLE_ROWS = 2000
 
 NO_LABEL = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NaN", "nan", "\\N"]
 _SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
-_NO_VALUE = ["", *NO_LABEL, *_SPREADSHEET_ERRORS, "na", "N/a", "Null", "NAN", "None", "NaT", "?"]
+_NO_VALUE = ["", *NO_LABEL, *_SPREADSHEET_ERRORS, "na", "N/a", "Null", "NAN", "-nan", "None", "NaT", "?"]
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,21 @@ def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separat
     }
     head = cells.head(SAMPLE_ROWS).collect()
     samples = {name: _sample(head, present[name]) for name in names}
-    fitting: dict[str, list[_Reading]] = {}
-    unsettled = list(names)
-    while unsettled:
-        fitting |= {name: _fitting(samples[name]["cell"], tiers) for name in unsettled}
-        misfits = {name: _misfits(present[name], fitting[name]) for name in unsettled if fitting[name]}
+    fitting = {name: _fitting(samples[name]["cell"], tiers) for name in names}
+    # Trimming every cell and looking it up costs more than parsing it, so that waits until a cell needs it.
+    cell_of = {name: present[name] if file.missing else column(name) for name in names}
+    while True:
+        misfits = {name: _misfits(cell_of[name], found) for name, found in fitting.items() if found}
         rows = cells.filter(pl.any_horizontal(False, *misfits.values())).head(SAMPLE_ROWS).collect()
+        if rows.is_empty():
+            break
         for name, misfit in misfits.items():
-            samples[name] = pl.concat([samples[name], _sample(rows.filter(misfit).head(100), present[name])])
-        unsettled = list(misfits) if rows.height else []
+            if (failed := rows.filter(misfit).head(100)).height:
+                cell_of[name] = present[name]
+                samples[name] = pl.concat([samples[name], _sample(failed, present[name])]).unique(
+                    maintain_order=True
+                )
+                fitting[name] = _fitting(samples[name]["cell"], tiers)
 
     marks = {found[0].decimal for name, found in fitting.items() if _shows_its_mark(found, samples[name])}
     columns = Columns()
@@ -70,8 +76,8 @@ def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separat
             readings, fault = _decide(cells, name, present[name], readings, marks, separator)
         if fault:
             columns.faults[name] = fault
-        if readings and samples[name].height:
-            columns.values[name] = readings[0].parse(present[name])
+        if readings and (samples[name].height or _has_values(cells, present[name])):
+            columns.values[name] = readings[0].parse(cell_of[name])
         else:
             columns.values[name] = pl.when(~texts[name].is_in(["", *file.missing])).then(texts[name])
     return columns
@@ -126,6 +132,10 @@ def _misfits(cell: pl.Expr, readings: list[_Reading]) -> pl.Expr:
     return cell.is_not_null() & pl.any_horizontal(reading.parse(cell).is_null() for reading in readings)
 
 
+def _has_values(cells: pl.LazyFrame, cell: pl.Expr) -> bool:
+    return not cells.select(cell).drop_nulls().head(1).collect().is_empty()
+
+
 def _shows_its_mark(readings: list[_Reading], sample: pl.DataFrame) -> bool:
     return (
         len(readings) == 1 and readings[0].decimal is not None and sample["cell"].str.contains("[.,]").any()
@@ -141,7 +151,7 @@ def _decide(
     separator: str,
 ) -> tuple[list[_Reading], str | None]:
     """Choose between two readings that both take every cell, or say why nobody could."""
-    first, second = rivals
+    first = rivals[0]
     if first.parse is numbers.plain and separator != ";":
         # Programs write 1.234 this way, and spreadsheets that mean a thousand by it write semicolons.
         if "," not in marks:

@@ -24,7 +24,7 @@ def code(text: pl.Expr) -> pl.Expr:
 
 
 def plain(text: pl.Expr) -> pl.Expr:
-    return text.cast(pl.Float64, strict=False)
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def truth_value(text: pl.Expr) -> pl.Expr:

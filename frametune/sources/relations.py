@@ -5,9 +5,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -19,8 +20,9 @@ from frametune.sources.faults import QueryError
 from frametune.sources.file import option
 
 _BATCH_ROWS = 250_000
-# Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken.
-_MEMORY_LIMIT = "256MB"
+# Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken, and downloads an
+# extension on meeting a SQLite file.
+_SETTINGS: dict[str, Any] = {"memory_limit": "400MB", "autoinstall_known_extensions": False}
 _ONE_QUERY_AT_A_TIME = threading.Lock()
 
 
@@ -126,11 +128,11 @@ def _explained() -> Iterator[None]:
 @contextmanager
 def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelation]:
     try:
-        connection = duckdb.connect(path, read_only=True, config={"memory_limit": _MEMORY_LIMIT})
+        connection = _connect(path)
     except duckdb.Error as error:
         raise FrametuneError(
-            f"Cannot open {path} as a DuckDB file. If another connection has it open, close that one or pass "
-            f"connection.table(name). DuckDB says: {error}"
+            f"Cannot open {path} as a DuckDB file. If another program is writing to it, close that first. "
+            f"DuckDB says: {error}"
         ) from error
     with connection:
         found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL")
@@ -139,6 +141,15 @@ def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelati
             for schema, name in found.fetchall()
         }
         yield connection.sql(f"FROM {tables[_choose(path, table, list(tables))]}")
+
+
+def _connect(path: Path) -> duckdb.DuckDBPyConnection:
+    with suppress(duckdb.ConnectionException):
+        return duckdb.connect(path, read_only=True, config=_SETTINGS)
+    # The user has the file open in this process, and DuckDB shares it only on the same terms.
+    with suppress(duckdb.ConnectionException):
+        return duckdb.connect(path, read_only=True)
+    return duckdb.connect(path)
 
 
 def _choose(path: Path, table: str | None, tables: list[str]) -> str:

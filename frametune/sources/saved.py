@@ -35,7 +35,7 @@ class Saved:
     is_small: bool
 
     def table(self) -> pl.LazyFrame:
-        table = self.cells.select(**self.values)
+        table = self.cells.select(value.alias(name) for name, value in self.values.items())
         if self.is_small:
             table = table.collect().lazy()
         return table.with_columns(unreadable(column(name), fault) for name, fault in self.faults.items())
@@ -81,7 +81,7 @@ def read_saved(
 
     kept = {name: pl.when(~column(name).is_in(["", *file.missing])).then(column(name)) for name in as_text}
     values = {name: (inferred.values | kept)[name] for name in header}
-    types = cells.select(**values).collect_schema()
+    types = cells.select(value.alias(name) for name, value in values.items()).collect_schema()
     texts = [
         name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String
     ]
