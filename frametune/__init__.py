@@ -1,24 +1,190 @@
-"""Model evaluation and tuning as tables."""
+"""Model evaluation and tuning as tables.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+The names in `__all__` are the public interface. `plot` is the only public submodule.
+"""
+
+import importlib as _importlib
+import typing as _typing
 
 from frametune.errors import AdviceWarning, FrametuneError, FrametuneWarning
+from frametune.metrics.catalogue import Metric
+from frametune.metrics.labels import (
+    accuracy,
+    balanced_accuracy,
+    detection_prevalence,
+    f1,
+    f_beta,
+    false_negative_rate,
+    false_positive_rate,
+    j_index,
+    kappa,
+    lift,
+    markedness,
+    mcc,
+    npv,
+    precision,
+    recall,
+    sensitivity,
+    specificity,
+)
+from frametune.metrics.probability import brier, calibration_error, log_loss
+from frametune.metrics.ranking import average_precision, gini, ks, pr_auc, roc_auc
+from frametune.metrics.regression import (
+    bias,
+    ccc,
+    huber_loss,
+    iic,
+    mae,
+    mape,
+    mase,
+    max_error,
+    median_ae,
+    mse,
+    pinball_loss,
+    pseudo_huber_loss,
+    r2,
+    rmse,
+    rmsle,
+    rpd,
+    rpiq,
+    smape,
+    squared_correlation,
+    tweedie_deviance,
+)
 
-# These load scikit-learn, Altair or DuckDB, so they are imported on first use.
+if _typing.TYPE_CHECKING:
+    from frametune import plot
+    from frametune.analysis import (
+        best_threshold,
+        calibration_curve,
+        compare,
+        confusion_matrix,
+        decision_curve,
+        evaluate,
+        gain_curve,
+        pr_curve,
+        roc_curve,
+        threshold_metrics,
+        weak_slices,
+    )
+    from frametune.folds import add_folds, add_split, add_time_folds
+    from frametune.reporting import report
+    from frametune.sources import File
+    from frametune.store import export, install_sql, record
+    from frametune.tuning import Fit, LinearReg, LogisticReg, Run, compare_runs, load_run, tune
+
+__all__ = [
+    "AdviceWarning",
+    "File",
+    "Fit",
+    "FrametuneError",
+    "FrametuneWarning",
+    "LinearReg",
+    "LogisticReg",
+    "Metric",
+    "Run",
+    "accuracy",
+    "add_folds",
+    "add_split",
+    "add_time_folds",
+    "average_precision",
+    "balanced_accuracy",
+    "best_threshold",
+    "bias",
+    "brier",
+    "calibration_curve",
+    "calibration_error",
+    "ccc",
+    "compare",
+    "compare_runs",
+    "confusion_matrix",
+    "decision_curve",
+    "detection_prevalence",
+    "evaluate",
+    "export",
+    "f1",
+    "f_beta",
+    "false_negative_rate",
+    "false_positive_rate",
+    "gain_curve",
+    "gini",
+    "huber_loss",
+    "iic",
+    "install_sql",
+    "j_index",
+    "kappa",
+    "ks",
+    "lift",
+    "load_run",
+    "log_loss",
+    "mae",
+    "mape",
+    "markedness",
+    "mase",
+    "max_error",
+    "mcc",
+    "median_ae",
+    "mse",
+    "npv",
+    "pinball_loss",
+    "plot",
+    "pr_auc",
+    "pr_curve",
+    "precision",
+    "pseudo_huber_loss",
+    "r2",
+    "recall",
+    "record",
+    "report",
+    "rmse",
+    "rmsle",
+    "roc_auc",
+    "roc_curve",
+    "rpd",
+    "rpiq",
+    "sensitivity",
+    "smape",
+    "specificity",
+    "squared_correlation",
+    "threshold_metrics",
+    "tune",
+    "tweedie_deviance",
+    "weak_slices",
+]
+
+# These load NumPy, DuckDB, scikit-learn or Altair, so they are imported on first use.
 _LAZY = {
-    "frametune.folds": ["add_folds", "add_split", "add_time_folds"],
-    "frametune.sources": ["File"],
-    "frametune.store": ["export", "install_sql", "record"],
-    "frametune.tuning": ["Fit", "LinearReg", "LogisticReg", "Run", "compare_runs", "load_run", "tune"],
-    "frametune.reporting": ["report"],
+    "analysis": [
+        "best_threshold",
+        "calibration_curve",
+        "compare",
+        "confusion_matrix",
+        "decision_curve",
+        "evaluate",
+        "gain_curve",
+        "pr_curve",
+        "roc_curve",
+        "threshold_metrics",
+        "weak_slices",
+    ],
+    "folds": ["add_folds", "add_split", "add_time_folds"],
+    "reporting": ["report"],
+    "sources": ["File"],
+    "store": ["export", "install_sql", "record"],
+    "tuning": ["Fit", "LinearReg", "LogisticReg", "Run", "compare_runs", "load_run", "tune"],
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> _typing.Any:
     if name == "plot":
-        return import_module("frametune.plot")
+        return _importlib.import_module("frametune.plot")
+    if name == "__version__":
+        return _importlib.import_module("importlib.metadata").version("frametune")
     for module, names in _LAZY.items():
         if name in names:
-            return getattr(import_module(module), name)
+            return getattr(_importlib.import_module(f"frametune.{module}"), name)
     raise AttributeError(f"module 'frametune' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

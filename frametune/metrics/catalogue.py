@@ -1,0 +1,103 @@
+"""The one list of metrics, with the family, direction and range of each."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing, unknown
+
+Better: TypeAlias = Literal["higher", "lower", "zero"] | None
+
+
+class Family(Enum):
+    REGRESSION = "regression"
+    LABELS = "labels"
+    PROBABILITY = "probability"
+    RANKING = "ranking"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric of your own, or one of ours with options, for `metrics=`.
+
+    `function(truth, prediction, weight=...)` gets expressions and returns an aggregate expression. In a binary
+    task `truth` is Boolean. `prediction` is the score if there is one, or else the estimate.
+
+    >>> from functools import partial
+    >>> from frametune import f_beta
+    >>> f2 = Metric("f2", partial(f_beta, beta=2), better="higher")
+    >>> worst = Metric("worst", lambda truth, estimate, weight=None: (truth - estimate).max(), better="lower")
+    """
+
+    name: str
+    function: Callable[..., pl.Expr]
+    better: Literal["higher", "lower"]
+
+    def __post_init__(self) -> None:
+        if self.better not in ("higher", "lower"):
+            raise FrametuneError(f"better must be 'higher' or 'lower', not {self.better!r}.")
+        if not isinstance(self.name, str) or not callable(self.function):
+            raise FrametuneError("A Metric takes a name, then a function that returns a Polars expression.")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A metric as the rest of the package sees it. A user's own function has no family, formula or builder."""
+
+    name: str
+    function: Callable[..., pl.Expr]
+    family: Family | None
+    better: Better
+    bounds: tuple[float, float] = (float("-inf"), float("inf"))
+    averages: bool = False
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    """Options that a `Metric` has bound."""
+    formula: Callable[..., pl.Expr] | None = None
+    """The metric over its family's kernel, as written in the family's module."""
+    builder: Callable[..., pl.Expr] | None = None
+    """The metric over `(rows, truth, prediction, **options)`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A formula shares its name with the public function, so it cannot be pickled by that name.
+        return _entry, (self.name, self.function, self.better)
+
+
+CATALOGUE: dict[str, Entry] = {}
+Metrics: TypeAlias = str | Metric | Iterable[str | Metric]
+
+
+def resolve(metrics: Metrics) -> list[Entry]:
+    """The entries for names and `Metric`s, in the order given."""
+    entries = []
+    for metric in metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]:
+        if isinstance(metric, Metric):
+            entries.append(_entry(metric.name, metric.function, metric.better))
+        elif not isinstance(metric, str):
+            raise FrametuneError(
+                f"metrics holds names such as 'rmse', or ft.Metric(name, function, better=...), not {metric!r}."
+            )
+        elif metric in CATALOGUE:
+            entries.append(CATALOGUE[metric])
+        else:
+            raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE))
+    if not entries:
+        raise FrametuneError("metrics is empty. Name at least one, or leave it out for the defaults.")
+    if repeated := [name for name, count in Counter(entry.name for entry in entries).items() if count > 1]:
+        raise FrametuneError(f"metrics names {listing(repeated)} more than once. Give each a name of its own.")
+    return entries
+
+
+def _entry(name: str, function: Callable[..., pl.Expr], better: Better) -> Entry:
+    """Sees through `functools.partial`, so that our metrics with options keep their family and fast routes."""
+    inner, keywords = function, {}
+    if isinstance(function, partial) and not function.args:
+        inner, keywords = function.func, function.keywords
+    for entry in CATALOGUE.values():
+        if entry.function is inner:
+            return replace(entry, name=name, function=function, better=better, keywords=keywords)
+    return Entry(name, function, None, better)

@@ -1,0 +1,114 @@
+"""How each family of metrics gets from its columns to the kernel that its formulas are written over."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing, unknown
+from frametune.metrics.cells import Average, across_classes, binary_cells, class_cells
+from frametune.metrics.columns import ratio
+from frametune.metrics.inputs import Input, Label, comparable_labels
+from frametune.metrics.rows import Rows, as_event, require_labels
+
+Formula: TypeAlias = Callable[..., pl.Expr]
+Prediction: TypeAlias = Input | Mapping[Label, Input]
+Forecasts: TypeAlias = Sequence[tuple[pl.Expr, Input]]
+"""For each scored class, whether a row belongs to it and its score. A binary task has one."""
+
+
+def over_numbers(formula: Formula, rows: Rows, truth: Input, estimate: Input, **options: Any) -> pl.Expr:
+    for source in (truth, estimate):
+        if source.dtype.is_float():
+            rows.require(source, source.expr.is_finite(), "errors need finite numbers. Filter those rows out.")
+    return formula(rows, truth, estimate, **options)
+
+
+def over_labels(
+    formula: Formula,
+    rows: Rows,
+    truth: Input,
+    estimate: Input,
+    *,
+    any_labels: bool,
+    positive: Label = None,
+    threshold: float | None = None,
+    average: Average | None = None,
+    labels: Sequence[Label] | None = None,
+    **options: Any,
+) -> pl.Expr:
+    """`any_labels` marks a formula that takes all classes at once, and so needs no `positive` or `average`."""
+    formula = partial(formula, **options)
+    if labels is not None and (average is None or isinstance(labels, str) or not len(labels)):
+        raise FrametuneError("labels= lists the classes that an average covers. Give a list, and average= too.")
+    if threshold is not None:
+        estimate = Input(estimate.at_least(threshold), pl.Boolean(), estimate.title)
+    as_they_are = (average is not None or any_labels) and not (truth.is_boolean or estimate.is_boolean)
+
+    if as_they_are and (positive is None or labels is not None):
+        require_labels(rows, truth)
+        require_labels(rows, estimate)
+        for label in labels or ():
+            truth.equals(label)  # refuses a label of another type
+        classes = class_cells(rows, *comparable_labels(truth, estimate), labels)
+        return across_classes(classes, formula, average)
+
+    event = as_event(rows, truth, positive)
+    is_flag = threshold is not None or (estimate.is_boolean and positive not in (0, 1))
+    flagged = estimate.expr if is_flag else as_event(rows, estimate, positive)
+    if average is None:
+        return formula(binary_cells(rows, event, flagged))
+    events = None if labels is None else [label == (1 if positive is None else positive) for label in labels]
+    return across_classes(class_cells(rows, event, flagged, events), formula, average)
+
+
+def over_probabilities(
+    formula: Formula, rows: Rows, truth: Input, score: Prediction, *, positive: Label = None, **options: Any
+) -> pl.Expr:
+    forecasts = _forecasts(rows, truth, score, positive)
+    for _, probability in forecasts:
+        advice = "probabilities lie between 0 and 1. Convert the scores, or use a ranking metric such as roc_auc."
+        rows.require(probability, probability.number.is_between(0, 1), advice)
+    return formula(rows, forecasts, **options)
+
+
+def over_ranks(
+    formula: Formula,
+    rows: Rows,
+    truth: Input,
+    score: Prediction,
+    *,
+    averages: Sequence[str],
+    positive: Label = None,
+    average: str | None = None,
+) -> pl.Expr:
+    if average is not None and average not in averages:
+        raise unknown("average", average, averages)
+    forecasts = _forecasts(rows, truth, score, positive)
+    # Giving every class the same weight turns one-against-the-rest into the mean over pairs of classes.
+    balance = truth.label if average == "hand_till" and len(forecasts) > 1 else None
+    sweeps = [rows.sweep(event, scores.number, balance=balance) for event, scores in forecasts]
+    values = [formula(sweep) for sweep in sweeps]
+    if len(values) == 1:
+        return values[0]
+    if average != "weighted":
+        return pl.mean_horizontal(values)
+    supports = [rows.total(event) for event, _ in forecasts]
+    shares = [value * ratio(support, rows.total()) for value, support in zip(values, supports, strict=True)]
+    return pl.when(pl.sum_horizontal(support > 0 for support in supports) > 1).then(pl.sum_horizontal(shares))
+
+
+def _forecasts(rows: Rows, truth: Input, score: Prediction, positive: Label) -> Forecasts:
+    if isinstance(score, Input):
+        return [(as_event(rows, truth, positive), score)]
+    if positive is not None:
+        if positive not in score:
+            raise FrametuneError(f"There is no score for {positive!r}, only for {listing(score)}.")
+        return [(as_event(rows, truth, positive), score[positive])]
+    if len(score) < 2:
+        raise FrametuneError("A score per class needs two classes or more. For one, give its column and positive=.")
+    forecasts = [(truth.equals(label), scores) for label, scores in score.items()]
+    advice = f"there are scores only for {listing(score)}. Add that class's column to the mapping."
+    rows.require(truth, pl.any_horizontal(event for event, _ in forecasts), advice)
+    return forecasts

@@ -1,0 +1,61 @@
+"""Metrics for predicted probabilities."""
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import field, ratio
+from frametune.metrics.define import NON_NEGATIVE, UNIT, probability_metric
+from frametune.metrics.families import Forecasts
+from frametune.metrics.inputs import Input, check_option
+from frametune.metrics.rows import AMOUNT, Rows
+
+_CLIP = 2.0**-52
+_MOST_BINS = 100_000
+
+
+def bin_of(score: Input, bins: int) -> pl.Expr:
+    """Each probability's bin, from 0. A bin holds its lower edge, and the last one holds 1 too."""
+    check_option("bins", bins, between=(1, _MOST_BINS), whole=True)
+    return score.thresholds_reached([i / bins for i in range(bins)]) - 1
+
+
+@probability_metric(NON_NEGATIVE)
+def log_loss(rows: Rows, forecasts: Forecasts) -> pl.Expr:
+    """Mean of -ln(the probability given to the true class), which is clipped to [2⁻⁵², 1 - 2⁻⁵²].
+
+    Null when there are no rows. SQL: ``ft_log_loss(truth, score)``.
+    """
+    if len(forecasts) == 1:
+        [(event, score)] = forecasts
+        given = pl.when(event).then(score.number).otherwise(1 - score.number)
+    else:
+        given = pl.coalesce(pl.when(event).then(score.number) for event, score in forecasts)
+    return -rows.mean(given.clip(_CLIP, 1 - _CLIP).log())
+
+
+@probability_metric((0, 2))
+def brier(rows: Rows, forecasts: Forecasts) -> pl.Expr:
+    """Mean squared error of the probability: at most 1 with two classes, and summed over the classes with more.
+
+    Null when there are no rows. SQL: ``ft_brier(truth, score)``.
+
+    >>> pl.DataFrame({"y": [1, 0], "prob": [0.5, 0.0]}).select(brier("y", "prob")).item()
+    0.125
+    """
+    total = pl.sum_horizontal(
+        (rows.mean((score.number - event) ** 2) for event, score in forecasts), ignore_nulls=False
+    )
+    return total / 2 if len(forecasts) == 2 else total
+
+
+@probability_metric(UNIT)
+def calibration_error(rows: Rows, forecasts: Forecasts, *, bins: int = 10) -> pl.Expr:
+    """Mean distance between predicted and observed rates over `bins` bins of equal width, weighted by their rows.
+
+    Null when there are no rows. SQL: ``ft_calibration_error(truth, score, bins := 10)``.
+    """
+    if len(forecasts) > 1:
+        raise FrametuneError("calibration_error is for one class. Give positive=, or average='none' for each.")
+    [(event, score)] = forecasts
+    gaps = rows.tally(score.number - event, bin=bin_of(score, bins))
+    return ratio(gaps.list.agg(field(AMOUNT).abs().sum()), rows.total())

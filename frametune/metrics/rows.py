@@ -1,0 +1,162 @@
+"""The kernel under every metric: weighted aggregates over the rows that count.
+
+A formula asks `Rows` for sums, moments, tallies and sweeps, and combines what it gets. Here each is a plain
+aggregate expression. Table functions use a subclass that gathers them batch by batch, so the same formulas
+serve tables of any size.
+"""
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import field, ratio
+from frametune.metrics.inputs import Input
+from frametune.metrics.sweep import InlineSweep, Sweep
+
+AMOUNT = "amount"
+
+
+class Rows:
+    """`complete` marks the rows with nothing missing (None: all). Rows of weight zero are checked, not used."""
+
+    def __init__(self, weight: pl.Expr | None, complete: pl.Expr | None) -> None:
+        self.weight = weight
+        self._complete = complete
+        self._used = complete
+        if weight is not None:
+            self._used = weight > 0 if complete is None else complete & (weight > 0)
+        self._guards: list[pl.Expr] = []
+
+    def total(self, x: pl.Expr | None = None) -> pl.Expr:
+        """The weighted sum of `x`, or of the weights alone."""
+        if x is None:
+            return self._count() if self.weight is None else self._sum(self._only_used(self.weight))
+        return self._sum(self._only_used(x if self.weight is None else x * self.weight))
+
+    def mean(self, x: pl.Expr) -> pl.Expr:
+        return ratio(self.total(x), self.total())
+
+    def largest(self, x: pl.Expr) -> pl.Expr:
+        return self._only_used(x).max()
+
+    def varies(self, x: pl.Expr) -> pl.Expr:
+        """Exact, where the variance of a constant can be rounding noise."""
+        return self.largest(x) > -self.largest(-x)
+
+    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        """The population covariance, centred before it is summed."""
+        return self.mean((a - self.mean(a)) * (b - self.mean(b)))
+
+    def variance(self, x: pl.Expr) -> pl.Expr:
+        return pl.when(self.varies(x)).then(self.covariance(x, x)).otherwise(self.mean(x * 0))
+
+    def size(self) -> pl.Expr:
+        """The sample size. Weights count rows, unless they average below 1."""
+        return pl.max_horizontal(self.total(), self._count())
+
+    def tally(self, x: pl.Expr | None = None, **keys: pl.Expr) -> pl.Expr:
+        """A list with a struct for each distinct value of the keys: the keys, and their `total(x)` as AMOUNT."""
+        if x is None and self.weight is None:
+            counts = self._keep_used(pl.struct(**keys).alias("keys")).value_counts(name=AMOUNT).implode()
+            named = {key: field("keys").struct.field(key) for key in keys}
+            return counts.list.eval(pl.struct(field(AMOUNT).cast(pl.Float64), **named))
+        rows = self._keep_used(pl.struct(self._amount(x).alias(AMOUNT), **keys)).implode()
+        key_fields = [field(key) for key in keys]
+        totals = pl.struct(field(AMOUNT).sum().over(key_fields), *key_fields)
+        return rows.list.eval(totals.filter(pl.struct(key_fields).is_first_distinct()))
+
+    def sweep(self, event: pl.Expr, score: pl.Expr, *, balance: pl.Expr | None = None) -> Sweep:
+        """The rows from the highest score down. With `balance`, each of its values gets the same total weight."""
+        weight = self.weight
+        if balance is not None:
+            each = self._only_used(self._amount(None))
+            weight = each / each.sum().over(balance)
+        weight = None if weight is None else self._keep_used(weight)
+        return InlineSweep(self._keep_used(event), self._keep_used(score), weight)
+
+    def median(self, x: pl.Expr) -> pl.Expr:
+        return self._only_used(x).median() if self.weight is None else self._ordered(x).median()
+
+    def interquartile_range(self, x: pl.Expr) -> pl.Expr:
+        if self.weight is not None:
+            return self._ordered(x).interquartile_range()
+        used = self._only_used(x)
+        return used.quantile(0.75, "linear") - used.quantile(0.25, "linear")
+
+    def mean_change(self, x: pl.Expr, time: Input, period: int) -> pl.Expr:
+        """The unweighted mean distance between values `period` rows apart in time."""
+        times = self._keep_used(time.expr)
+        repeated = times.filter(~times.is_first_distinct()).first()
+        self._refuse(time, repeated, "more than once. Group by whatever tells the series apart.")
+        return self._keep_used(x).sort_by(times).diff(period).abs().mean()
+
+    def require(self, source: Input, valid: pl.Expr, advice: str) -> None:
+        """Fail if a complete row is not `valid`. The message shows its value in `source`, then the advice."""
+        self._refuse(source, self._offender(source, valid), f"but {advice}")
+
+    def require_binary(self, source: Input) -> None:
+        """Fail unless the labels are 0/1 or -1/+1."""
+        labels = self._only_complete(source.label)
+        if source.dtype.is_numeric():
+            zero_or_one, signs = ((labels == 0) | (labels == 1)).all(), ((labels == -1) | (labels == 1)).all()
+            labels = labels.filter(~(zero_or_one | signs))
+        found = labels.drop_nulls().unique().sort().head(8).cast(pl.String).str.join(", ").replace("", None)
+        self._refuse(source, found, "as labels. Say which one is the event with positive=.")
+
+    def guarded(self, value: pl.Expr) -> pl.Expr:
+        """The value, made to depend on every requirement so far."""
+        for message in self._guards:
+            # Casting a message to a number fails and shows it; with no fault the message is null.
+            value = value + message.cast(pl.Float64).fill_null(0.0)
+        return value
+
+    def _refuse(self, source: Input, found: pl.Expr, rest: str) -> None:
+        self._guards.append(pl.concat_str(pl.lit(f"frametune: {source.title} holds "), found, pl.lit(f" {rest}")))
+
+    def _offender(self, source: Input, valid: pl.Expr) -> pl.Expr:
+        return self._only_complete(pl.when(~valid).then(source.label)).max()
+
+    def _ordered(self, x: pl.Expr) -> Sweep:
+        return self.sweep(x.is_not_null(), x)
+
+    def _sum(self, x: pl.Expr) -> pl.Expr:
+        return x.sum().cast(pl.Float64)
+
+    def _count(self) -> pl.Expr:
+        return pl.len().cast(pl.Float64) if self._used is None else self._sum(self._used)
+
+    def _amount(self, x: pl.Expr | None) -> pl.Expr:
+        weight = pl.lit(1.0) if self.weight is None else self.weight
+        return weight if x is None else x * weight
+
+    def _only_complete(self, x: pl.Expr) -> pl.Expr:
+        return x if self._complete is None else pl.when(self._complete).then(x)
+
+    def _only_used(self, x: pl.Expr) -> pl.Expr:
+        return x if self._used is None else pl.when(self._used).then(x)
+
+    def _keep_used(self, x: pl.Expr) -> pl.Expr:
+        if self._used is None:
+            return x
+        # Masking first gives a constant the length of the table.
+        return self._only_used(x).filter(self._used)
+
+
+def require_labels(rows: Rows, source: Input) -> None:
+    """Refuse probabilities passed as labels."""
+    if source.can_be_fractional:
+        advice = "labels are not fractions. If it is a score, pass it as one, with threshold=."
+        rows.require(source, source.number % 1 == 0, advice)
+
+
+def as_event(rows: Rows, source: Input, positive: object) -> pl.Expr:
+    """Whether each row has the label of interest."""
+    if positive is not None:
+        require_labels(rows, source)
+        return source.equals(positive)
+    if source.is_boolean or source.dtype == pl.Null:
+        return source.expr.cast(pl.Boolean)
+    if source.dtype.is_nested():
+        raise FrametuneError(f"{source.title} is of type {source.dtype}, which cannot hold labels.")
+    require_labels(rows, source)
+    rows.require_binary(source)
+    return source.label == 1 if source.dtype.is_numeric() else source.expr.is_null()
