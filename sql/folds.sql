@@ -47,21 +47,26 @@ CREATE OR REPLACE MACRO _ft_key_parts(key) AS
         ELSE [to_json(key)::VARCHAR]
     END;
 
+CREATE OR REPLACE MACRO _ft_key_words(key) AS
+    CASE
+        -- The same words as by way of text, only sooner.
+        WHEN typeof(key) IN ('INTEGER', 'BIGINT') AND key IS NOT NULL THEN [_ft_unsigned64(key)]
+        ELSE list_transform(
+            list_transform(_ft_key_parts(key), lambda _ft_part: regexp_replace(_ft_part, ' 00:00:00$', '')),
+            lambda _ft_spelling: _ft_key_word(_ft_spelling))
+    END;
+
 -- Stream 0 is for the split and stream r for repeat r, which makes them independent under one seed.
 CREATE OR REPLACE MACRO _ft_key_hash(key, seed, stream) AS
     list_reduce(
-        list_prepend(
-            _ft_mix(_ft_mix(_ft_unsigned64(seed)) + stream::UHUGEINT),
-            list_transform(
-                list_transform(_ft_key_parts(key), lambda _ft_part: regexp_replace(_ft_part, ' 00:00:00$', '')),
-                lambda _ft_spelling: _ft_key_word(_ft_spelling))),
+        list_prepend(_ft_mix(_ft_mix(_ft_unsigned64(seed)) + stream::UHUGEINT), _ft_key_words(key)),
         lambda _ft_state, _ft_word: _ft_mix(xor(_ft_state, _ft_word)));
 
 -- The fold, 1 to k, of the rows with this key. For several columns: ft_fold(struct_pack(a, b)).
 CREATE OR REPLACE MACRO ft_fold(key, k := 5, seed := 0, repeat := 1) AS
     CASE
         WHEN k >= 2 AND repeat >= 1 AND k % 1 = 0 AND repeat % 1 = 0 AND seed % 1 = 0
-            THEN (_ft_key_hash(key, seed, repeat) % k::UHUGEINT)::INTEGER + 1
+            THEN (_ft_key_hash(key, seed, repeat)::UBIGINT % k::UBIGINT)::INTEGER + 1
         ELSE error('frametune: k (from 2), repeat (from 1) and seed must be whole numbers.')
     END;
 
@@ -70,7 +75,7 @@ CREATE OR REPLACE MACRO ft_split(key, train := 0.75, validation := 0, seed := 0)
     CASE
         WHEN train > 0 AND validation >= 0 AND train + validation <= 1 + 5e-13 AND seed % 1 = 0
             THEN list_transform(
-                [(_ft_key_hash(key, seed, 0) >> 11::UHUGEINT)::DOUBLE / 9007199254740992],
+                [(_ft_key_hash(key, seed, 0)::UBIGINT >> 11::UBIGINT)::DOUBLE / 9007199254740992],
                 lambda _ft_chance: CASE
                     WHEN _ft_chance < train::DOUBLE THEN 'train'
                     WHEN _ft_chance < train::DOUBLE + validation::DOUBLE THEN 'validation'

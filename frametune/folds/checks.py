@@ -48,9 +48,7 @@ def sizes(shares: dict[str, float], rows: int) -> list[int]:
 
 def alone(name: str, reason: str, **others: object) -> None:
     if given := [other for other, value in others.items() if value]:
-        raise FrametuneError(
-            f"`{name}` cannot be combined with `{given[0]}`: {reason}. Leave one of them out."
-        )
+        raise FrametuneError(f"`{name}` cannot be combined with `{given[0]}`: {reason}. Leave one of them out.")
 
 
 def not_taken(table: pl.LazyFrame, pattern: str) -> None:

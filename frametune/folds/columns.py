@@ -66,8 +66,7 @@ def add_split(
         frame = _collect(table)
         sizes = checks.sizes(shares, frame.height)
         if times:
-            moments = _times(frame, times)
-            parts = timed.blocks(moments, timed.block_starts(moments, sizes)).to_numpy()
+            parts = timed.blocks(_series(frame, times), sizes).to_numpy()
         else:
             [parts] = _deal(_series(frame, layers), _series(frame, groups), sizes, [stream], "parts")
         return frame.with_columns(split=pl.Series(list(shares)).gather(parts)).lazy()
@@ -98,8 +97,7 @@ def add_folds(
     repeats = checks.whole("repeats", repeats, least=1, most=_MOST_REPEATS)
     seed = checks.whole("seed", seed)
     streams = {
-        "fold" if repeats == 1 else f"fold_{repeat}": substream(seed, repeat)
-        for repeat in range(1, repeats + 1)
+        "fold" if repeats == 1 else f"fold_{repeat}": substream(seed, repeat) for repeat in range(1, repeats + 1)
     }
     layers, groups, keys = map(_listed, [strata, group, key])
     if keys:
@@ -120,10 +118,8 @@ def add_folds(
         training = _Training(frame)
         checks.enough(training.count, "training rows", k, "folds")
         sizes = equal_sizes(training.count, k)
-        dealt = _deal(
-            training.select(layers), training.select(groups), sizes, list(streams.values()), "folds"
-        )
-        folds = [training.spread(pl.Series(parts).cast(pl.Int32) + 1) for parts in dealt]
+        dealt = _deal(training.select(layers), training.select(groups), sizes, list(streams.values()), "folds")
+        folds = [training.spread(pl.Series(np.add(parts, 1, dtype=np.int32))) for parts in dealt]
         return frame.with_columns(**dict(zip(streams, folds, strict=True))).lazy()
 
     return _extend(data, step, [*layers, *groups, *keys], "add_folds", is_keyed=bool(keys))
@@ -148,9 +144,7 @@ def add_time_folds(data: Data, time: Column, *, k: int = 5, gap: timed.Gap | Non
         frame = _collect(table)
         training = _Training(frame)
         checks.enough(training.count, "training rows", k + 1, "blocks")
-        moments = timed.as_times(_only(training.select(times)))
-        starts = timed.block_starts(moments, equal_sizes(training.count, k + 1))
-        blocks = timed.blocks(moments, starts) if gap is None else timed.blocks_with_gap(moments, starts, gap)
+        blocks = timed.blocks(training.select(times), equal_sizes(training.count, k + 1), gap)
         return frame.with_columns(time_fold=training.spread(blocks)).lazy()
 
     return _extend(data, step, times, "add_time_folds", is_keyed=False)
@@ -167,10 +161,7 @@ class _Training:
             self.count = int(self._mask.sum())
 
     def select(self, columns: list[Column]) -> list[pl.Series]:
-        return [
-            values if self._mask is None else values.filter(self._mask)
-            for values in _series(self._frame, columns)
-        ]
+        return [values if self._mask is None else values.filter(self._mask) for values in _series(self._frame, columns)]
 
     def spread(self, values: pl.Series) -> pl.Series:
         """Values of the training rows, as a column of the whole frame."""
@@ -204,9 +195,7 @@ def _deal(
 
 def _extend(data: Data, step: _Step, columns: list[Column], function: str, *, is_keyed: bool) -> Any:
     """Apply the step, and return the kind of table that came in."""
-    names = [
-        name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())
-    ]
+    names = [name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())]
     if is_spark(data):
         if not is_keyed:
             raise FrametuneError(
@@ -246,16 +235,6 @@ def _listed(columns: Columns) -> list[Column]:
 
 def _series(frame: pl.DataFrame, columns: list[Column]) -> list[pl.Series]:
     return [values for part in columns for values in frame.select(column(part))]
-
-
-def _times(frame: pl.DataFrame, columns: list[Column]) -> pl.Series:
-    return timed.as_times(_only(_series(frame, columns)))
-
-
-def _only(times: list[pl.Series]) -> pl.Series:
-    if len(times) != 1:
-        raise FrametuneError("`time` takes exactly one column.")
-    return times[0]
 
 
 def _collect(table: pl.LazyFrame) -> pl.DataFrame:

@@ -12,19 +12,44 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.folds.splitmix import draws
-from frametune.folds.strata import Codes
+from frametune.folds.strata import Codes, look_up
 
 Parts: TypeAlias = NDArray[np.integer[Any]]
 """The part, counted from 0, of each row or group."""
 
+_BUCKET_BITS = 16
+_LARGE_STRATUM = 1000
 _PLACED_ONE_BY_ONE = 3000
 
 
 def deal_rows(strata: Codes, sizes: Sequence[int], seed: int) -> Parts:
-    """Shuffle each stratum and deal them out one after another, so that any run of strata is shared fairly."""
+    """Line the rows up by stratum, in random order within each, and deal them out in turns.
+
+    Sorting them all is not needed. Rows are counted into buckets by stratum and the first bits of their
+    draw; a bucket whose turns all go to one part is settled, and only the rows of the others are sorted.
+    """
+    chance = draws(seed, len(strata))
+    bits = max(min(_BUCKET_BITS, len(strata).bit_length()) - int(strata.max()).bit_length(), 0)
+    buckets = chance >> np.uint32(32 - bits)
+    buckets |= strata.astype(np.uint16 if bits else np.uint32) << bits
+    counts = np.zeros((int(strata.max()) + 1) << bits, np.int64)
+    np.add.at(counts, buckets, 1)
+    edges = np.concatenate([[0], np.cumsum(counts)])
+
     turns = _turns(sizes)
-    parts = np.empty_like(turns)
-    parts[_shuffled(strata, seed)] = turns
+    stratum_edges = edges[:: 1 << bits]
+    for large in np.flatnonzero(np.diff(stratum_edges) > _LARGE_STRATUM):
+        # The order is random anyway, so each part may as well take its turns in a row.
+        turns[stratum_edges[large] : stratum_edges[large + 1]].sort(kind="stable")
+    changes = np.flatnonzero(turns[1:] != turns[:-1]) + 1
+    divided = np.searchsorted(changes, edges[1:]) > np.searchsorted(changes, edges[:-1], side="right")
+
+    undecided = len(sizes)
+    parts = look_up(np.where(divided, undecided, turns.take(edges[:-1], mode="clip")), buckets).astype(turns.dtype)
+    rows = np.flatnonzero(parts == undecided)
+    order = pl.Series(strata[rows].astype(np.uint64) << np.uint64(32) | chance[rows])
+    lined_up = pl.DataFrame({"order": order, "row": rows}).sort("order", maintain_order=True)["row"]
+    parts[lined_up.to_numpy()] = turns[np.repeat(divided, counts)]
     return parts
 
 
@@ -39,15 +64,14 @@ def deal_groups(groups: Codes, strata: Codes, sizes: Sequence[int], seed: int) -
     group, stratum, rows = (column.to_numpy().astype(np.int64) for column in cells)
     stratum_rows, group_rows = np.bincount(strata), np.bincount(groups)
     # Chance in the order lets seeds and repeats differ, even when no two groups have the same size.
-    chance = 1 + 3 * (draws(seed, len(group_rows)) / 2.0**64)
+    chance = 1 + 3 * (draws(seed, len(group_rows)) / 2.0**32)
     bulk = np.bincount(group, rows * rows / stratum_rows[stratum])
     order = np.argsort(-bulk * chance, kind="stable")
     hard, easy = np.split(order, [max(_PLACED_ONE_BY_ONE, len(sizes))])
 
     starts = np.searchsorted(group, np.arange(len(group_rows) + 1))
     contents = [
-        [(int(stratum[cell]), int(rows[cell])) for cell in range(starts[number], starts[number + 1])]
-        for number in hard
+        [(int(stratum[cell]), int(rows[cell])) for cell in range(starts[number], starts[number + 1])] for number in hard
     ]
     parts = np.zeros(len(group_rows), np.int32)
     parts[hard] = _place(contents, stratum_rows.tolist(), sizes)
@@ -75,17 +99,6 @@ def _place(groups: list[list[tuple[int, int]]], stratum_rows: list[int], sizes: 
         for filled, rows, _ in shares:
             filled[places[-1]] += rows
     return places
-
-
-def _shuffled(strata: Codes, seed: int) -> NDArray[np.int64]:
-    """Row numbers by stratum, in random order within each. Packed in one word, a plain sort does it."""
-    row_bits, stratum_bits = len(strata).bit_length(), max(int(strata.max()).bit_length(), 1)
-    packed = draws(seed, len(strata))
-    packed >>= np.uint64(stratum_bits + row_bits)
-    packed |= np.left_shift(strata, np.uint64(64 - stratum_bits - row_bits), dtype=np.uint64)
-    packed <<= np.uint64(row_bits)
-    packed |= np.arange(len(strata), dtype=np.uint32)
-    return (pl.Series(packed).sort().to_numpy() & np.uint64(2**row_bits - 1)).view(np.int64)
 
 
 def _turns(sizes: Sequence[int]) -> Parts:

@@ -29,9 +29,7 @@ def with_places(
     for name, seed in seeds.items():
         state = _u64(seed)
         for word in words:
-            table = _with_scrambled(
-                table.with_columns(((state ^ pl.col(word)) + _u64(GOLDEN)).alias(_HASH)), [_HASH]
-            )
+            table = _with_scrambled(table.with_columns(((state ^ pl.col(word)) + _u64(GOLDEN)).alias(_HASH)), [_HASH])
             state = pl.col(_HASH)
         table = table.with_columns(place(state).alias(name))
     return table.drop(_HASH, *words)
@@ -66,9 +64,7 @@ def _with_word(table: pl.LazyFrame, part: pl.Expr, word: str) -> pl.LazyFrame:
     whole = pl.when(number == number.floor()).then(number).cast(pl.Int64, strict=False)
     value = pl.coalesce(_wrapped(integer), _wrapped(whole), number.reinterpret(dtype=pl.UInt64), word)
     missing = text.is_null() | text.is_in(["NaN", "nan"])
-    return table.with_columns(pl.when(missing).then(_u64(GOLDEN)).otherwise(value).alias(word)).drop(
-        _TEXT, _NUMERAL
-    )
+    return table.with_columns(pl.when(missing).then(_u64(GOLDEN)).otherwise(value).alias(word)).drop(_TEXT, _NUMERAL)
 
 
 def _as_text(part: pl.Expr, name: str, dtype: pl.DataType) -> pl.Expr:
@@ -101,9 +97,7 @@ def _with_text_word(table: pl.LazyFrame, word: str) -> pl.LazyFrame:
         for position, chunk in enumerate(chunks)
     )
     is_long = padded.bin.size() >= 8 * (_LEADING_WORDS + 1)
-    rest = (
-        pl.when(is_long).then(padded).bin.slice(8 * _LEADING_WORDS).bin.encode("hex").str.extract_all(".{16}")
-    )
+    rest = pl.when(is_long).then(padded).bin.slice(8 * _LEADING_WORDS).bin.encode("hex").str.extract_all(".{16}")
     rest = rest.list.eval(pl.element().str.to_integer(base=16, dtype=pl.UInt64))
     for shift, factor in ROUNDS:
         rest = rest.list.eval(_round(pl.element(), shift, factor))

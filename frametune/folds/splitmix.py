@@ -11,7 +11,7 @@ GOLDEN = 0x9E3779B97F4A7C15
 ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 """Each round is x = (x ^ (x >> shift)) * factor."""
 
-_CACHE_SIZED = 32_768
+CACHE_SIZED = 32_768
 
 
 def mix(state: int) -> int:
@@ -31,14 +31,14 @@ def substream(seed: int, number: int) -> int:
     return mix(mix(seed) + number)
 
 
-def draws(seed: int, count: int) -> NDArray[np.uint64]:
-    """The generator's first outputs."""
-    values = np.arange(1, count + 1, dtype=np.uint64)
-    for start in range(0, count, _CACHE_SIZED):
-        part = values[start : start + _CACHE_SIZED]
-        part *= np.uint64(GOLDEN)
-        part += np.uint64(seed)
+def draws(seed: int, count: int) -> NDArray[np.uint32]:
+    """The high halves of the generator's first outputs."""
+    values = np.empty(count, np.uint32)
+    steps = np.arange(1, min(count, CACHE_SIZED) + 1, dtype=np.uint64) * np.uint64(GOLDEN)
+    for start in range(0, count, CACHE_SIZED):
+        part = steps[: count - start] + np.uint64((seed + start * GOLDEN) & MASK)
         for shift, factor in ROUNDS:
             part ^= part >> np.uint64(shift)
             part *= np.uint64(factor)
+        values[start : start + CACHE_SIZED] = part >> np.uint64(32)
     return values

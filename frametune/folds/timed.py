@@ -8,36 +8,49 @@ import numpy as np
 import polars as pl
 
 from frametune.errors import FrametuneError
+from frametune.sources.dates import as_time
 
 Gap: TypeAlias = str | timedelta | float
 
-_ISO = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?$"
+
+def blocks(columns: list[pl.Series], sizes: Sequence[int], gap: Gap | None = None) -> pl.Series:
+    """Each row's block, counted from 0, or null if it lies within `gap` before the start of the next."""
+    if len(columns) != 1:
+        raise FrametuneError("`time` takes exactly one column.")
+    times = _as_times(columns[0])
+    starts = _block_starts(times, sizes, columns[0].name)
+    block = starts.search_sorted(times, side="right").cast(pl.Int32)
+    if gap is None:
+        return block
+    next_gap = _earlier(starts, gap).extend_constant(None, 1).gather(block)
+    block = block.set((times.cast(next_gap.dtype) >= next_gap).fill_null(False), None)
+    if emptied := set(range(len(starts))) - set(block.unique()):
+        raise FrametuneError(f"gap={gap!r} leaves no rows in block {min(emptied)}. Use a shorter gap or a smaller k.")
+    return block
 
 
-def as_times(column: pl.Series) -> pl.Series:
+def _as_times(column: pl.Series) -> pl.Series:
     """The column as values whose order is that of time."""
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        column = _parse(column.cast(pl.String).str.strip_chars().replace("", None))
-    elif column.dtype.is_float():
-        column = column.fill_nan(None)
-    elif not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+    times = column.rename("time")
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        frame = column.to_frame()
+        times = frame.select(as_time(frame.lazy(), column.name).alias("time")).to_series()
+    if times.dtype.is_float():
+        times = times.fill_nan(None)
+    if missing := times.null_count():
         raise FrametuneError(
-            f"Column {column.name!r} is of type {column.dtype}. `time` needs dates or numbers."
-        )
-    if missing := column.null_count():
-        raise FrametuneError(
-            f"Column {column.name!r} is empty in {missing:,} of {len(column):,} rows, which therefore have no "
+            f"Column {column.name!r} is empty in {missing:,} of {len(times):,} rows, which therefore have no "
             "place in time. Fill it in, or drop those rows."
         )
-    return column
+    return times.cast(pl.Datetime("us")) if times.dtype == pl.Date else times  # A gap may be hours long.
 
 
-def block_starts(times: pl.Series, sizes: Sequence[int]) -> pl.Series:
-    """The first time of each block but the first: as near to the sizes as keeping equal times together allows."""
+def _block_starts(times: pl.Series, sizes: Sequence[int], name: str) -> pl.Series:
+    """Where each block but the first starts: as near to the sizes as keeping equal times together allows."""
     runs = times.sort().rle().struct.unnest()
     if runs.height < len(sizes):
         raise FrametuneError(
-            f"Column {times.name!r} has {runs.height:,} distinct times, too few for {len(sizes):,} blocks, "
+            f"Column {name!r} has {runs.height:,} distinct times, too few for {len(sizes):,} blocks, "
             "since rows of equal time stay together. Ask for fewer, or use a finer time."
         )
     rows_before = np.concatenate([[0], runs["len"].cast(pl.Int64).cum_sum().to_numpy()])
@@ -47,24 +60,6 @@ def block_starts(times: pl.Series, sizes: Sequence[int]) -> pl.Series:
         nearest = after - int(wanted - rows_before[after - 1] < rows_before[after] - wanted)
         cuts.append(min(max(nearest, cuts[-1] + 1), runs.height - (len(sizes) - block)))
     return runs["value"].gather(cuts[1:])
-
-
-def blocks(times: pl.Series, starts: pl.Series) -> pl.Series:
-    return starts.search_sorted(times, side="right").cast(pl.Int32)
-
-
-def blocks_with_gap(times: pl.Series, starts: pl.Series, gap: Gap) -> pl.Series:
-    """The blocks, with null for the rows within `gap` before the start of the next."""
-    if times.dtype == pl.Date:  # A gap may be hours long.
-        times, starts = times.cast(pl.Datetime("us")), starts.cast(pl.Datetime("us"))
-    block = blocks(times, starts)
-    next_gap = _earlier(starts, gap).extend_constant(None, 1).gather(block)
-    block = block.set((times.cast(next_gap.dtype) >= next_gap).fill_null(False), None)
-    if emptied := set(range(len(starts))) - set(block.unique()):
-        raise FrametuneError(
-            f"gap={gap!r} leaves no rows in block {min(emptied)}. Use a shorter gap or a smaller k."
-        )
-    return block
 
 
 def _earlier(starts: pl.Series, gap: Gap) -> pl.Series:
@@ -82,20 +77,3 @@ def _earlier(starts: pl.Series, gap: Gap) -> pl.Series:
         return starts.dt.offset_by(f"-{gap}")
     except pl.exceptions.PolarsError as error:
         raise refusal from error
-
-
-def _parse(text: pl.Series) -> pl.Series:
-    """ISO text only: in any other spelling, day and month could be mixed up unnoticed."""
-    times = text.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").zip_with(
-        text.str.contains(_ISO), text.clear(len(text))
-    )
-    try:
-        times = times.str.to_datetime(time_zone="UTC", strict=False)
-    except pl.exceptions.ComputeError:
-        times = pl.Series(text.name, dtype=pl.Datetime).clear(len(text))
-    if len(unread := text.filter(times.is_null()).drop_nulls()):
-        raise FrametuneError(
-            f"Column {text.name!r} holds {unread[0]!r}, which is not an ISO date such as '2024-01-31'. "
-            "Convert it first, with .str.to_date(format) or .str.to_datetime(format)."
-        )
-    return times

@@ -1,0 +1,66 @@
+from datetime import date, datetime, timedelta
+
+import polars as pl
+import pytest
+
+import frametune as ft
+
+DAYS = pl.DataFrame({"day": pl.date_range(date(2024, 1, 1), date(2024, 1, 30), eager=True)})
+
+
+def test_the_latest_rows_are_the_test_set_in_any_row_order():
+    split = ft.add_split(DAYS.reverse(), train=0.5, validation=0.2, time="day")["split"]
+    assert split.to_list() == ["test"] * 9 + ["validation"] * 6 + ["train"] * 15
+
+
+def test_a_day_stays_whole_when_the_cut_falls_inside_it():
+    rows = pl.DataFrame({"day": ["2024-01-09"] * 3 + ["2024-01-10"] * 5 + ["2024-02-01"] * 2})
+    assert ft.add_split(rows, train=0.7, time="day")["split"].to_list() == ["train"] * 8 + ["test"] * 2
+    assert ft.add_split(rows, train=0.4, time="day")["split"].to_list() == ["train"] * 3 + ["test"] * 7
+
+
+def test_text_is_ordered_as_time_not_as_text():
+    rows = pl.DataFrame({"at": ["2024-01-01T09:00:00+09:00", "2024-01-01T01:00:00Z"]})
+    assert ft.add_split(rows, train=0.5, time="at")["split"].to_list() == ["train", "test"]
+
+
+def test_no_block_is_empty_when_one_time_has_most_rows():
+    folded = ft.add_time_folds(pl.DataFrame({"t": [1] + [2] * 20 + [3, 4]}), "t", k=3)
+    assert folded["time_fold"].to_list() == [0] + [1] * 20 + [2, 3]
+
+
+def test_blocks_cover_the_training_rows_only():
+    folded = ft.add_time_folds(ft.add_split(DAYS.lazy(), train=0.8, time="day"), "day").collect()
+    assert folded["time_fold"].to_list() == [block for block in range(6) for _ in range(4)] + [None] * 6
+
+
+@pytest.mark.parametrize("gap", ["3d", "84h", timedelta(days=3)])
+@pytest.mark.parametrize("dtype", [pl.Date, pl.String, pl.Datetime("ns"), pl.Datetime("ms", "UTC")])
+def test_a_gap_empties_the_span_before_each_boundary(gap, dtype):
+    folded = ft.add_time_folds(DAYS.cast(dtype), "day", k=2, gap=gap)
+    assert folded["time_fold"].to_list() == [0] * 7 + [None] * 3 + [1] * 7 + [None] * 3 + [2] * 10
+
+
+@pytest.mark.parametrize(("gap", "first"), [(0, [0, 0, 0]), (1.5, [0, 0, None]), (2, [0, None, None])])
+def test_numbers_take_a_number_as_gap(gap, first):
+    rows = pl.DataFrame({"week": range(6)}, {"week": pl.UInt8})
+    assert ft.add_time_folds(rows, "week", k=1, gap=gap)["time_fold"].to_list() == [*first, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "cause"),
+    [
+        (["03/04/2024", "02/05/2024"], {}, "holds '03/04/2024'"),
+        ([datetime(2024, 1, 1), None], {}, "empty in 1 of 2 rows"),
+        ([1.0, float("nan")], {}, "empty in 1 of 2 rows"),
+        ([5, 5, 5], {}, "1 distinct times, too few for 2 blocks"),
+        ([1, 2], {"gap": "7d"}, "must be a number"),
+        (DAYS["day"], {"gap": 7}, "such as '7d'"),
+        (DAYS["day"], {"gap": "7 days"}, "such as '7d'"),
+        (DAYS["day"], {"gap": "-7d"}, "such as '7d'"),
+        (DAYS["day"], {"gap": "1mo"}, "no rows in block 0"),
+    ],
+)
+def test_impossible_requests_are_refused_with_the_cause(times, options, cause):
+    with pytest.raises(ft.FrametuneError, match=cause):
+        ft.add_time_folds(pl.DataFrame({"t": times}), "t", k=1, **options)
