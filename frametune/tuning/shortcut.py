@@ -66,12 +66,10 @@ class Shortcut(ABC):
     @staticmethod
     @abstractmethod
     def varies(model: Estimator) -> set[str]:
-        """The parameters in which candidates that share work may differ. Empty if this model is not for it."""
+        """The parameters in which candidates that share work may differ; none for another model."""
 
     @abstractmethod
-    def predict(
-        self, fold: Fold, candidates: Sequence[Params]
-    ) -> Iterator[tuple[int, Prediction | Exception]]:
+    def predict(self, fold: Fold, candidates: Sequence[Params]) -> Iterator[tuple[int, Prediction | Exception]]:
         """Each candidate's position with its held-out prediction, or with why it failed, in any order.
 
         A candidate's parameters go on top of the model's own, and differ only in those of `varies`.

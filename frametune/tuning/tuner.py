@@ -1,0 +1,127 @@
+"""`tune`: from a model, a table and a grid to a run."""
+
+from sklearn.base import clone, is_classifier
+
+from frametune.errors import FrametuneError, unknown
+from frametune.sources import Data
+from frametune.store import Db, open_store, read_run, write_run
+from frametune.tuning import preparation
+from frametune.tuning.balance import check_balance
+from frametune.tuning.candidates import Grid, expand
+from frametune.tuning.continuing import open_run
+from frametune.tuning.describe import plain
+from frametune.tuning.estimators import title, variants
+from frametune.tuning.inputs import Form
+from frametune.tuning.racing import MIN_FOLDS
+from frametune.tuning.run import Run
+from frametune.tuning.scoring import Metrics
+from frametune.tuning.search import refuse_if_all_failed, run_search, warn_of_failures
+from frametune.tuning.shortcut import Estimator
+from frametune.tuning.table import Names, read_table
+
+_IF_EXISTS = ("continue", "replace")
+
+
+def tune(
+    model: Estimator,
+    data: Data,
+    truth: str,
+    *,
+    grid: Grid = None,
+    features: Names = None,
+    exclude: Names = None,
+    keep: Names = None,
+    metrics: Metrics = None,
+    positive: object = None,
+    weight: str | None = None,
+    balance: str | None = None,
+    search: str = "grid",
+    n_candidates: int | None = None,
+    db: Db | None = None,
+    name: str | None = None,
+    if_exists: str = "continue",
+    save_predictions: bool = True,
+    n_jobs: int | None = -1,
+    seed: int = 0,
+) -> Run:
+    """Fit and score every candidate on the table's folds, or else on its validation rows.
+
+    Args:
+        model: Any scikit-learn estimator or Pipeline. It is not changed.
+        data: A table with the columns of `add_folds`, `add_time_folds` or `add_split`. Test rows are not used.
+        truth: The column to predict.
+        grid: A dict of lists (all combinations), a list of such dicts, or a frame of candidates.
+        features: By default every column but the truth, weight, `exclude`, split and folds.
+        exclude: Columns that are no features, such as ids.
+        keep: Features to return with the predictions, as the other columns are.
+        metrics: Names or `Metric`s. The first is the main one.
+        positive: The label of interest. Boolean, 0/1 and -1/+1 labels need none.
+        weight: A column of case weights, for the fit and for the metrics.
+        balance: "weight", "under" or "over" evens out the classes of the rows fitted on. It may be a grid key.
+        search: "grid"; "random"; or "race", which stops fitting candidates that are clearly beaten.
+        n_candidates: How many to draw from the grid, which may then hold SciPy distributions. 20 for "random".
+        db: The results file. Without one, results stay in memory.
+        name: The run's name in the file; by default the model's class.
+        if_exists: "continue" keeps the finished fits of a run of that name; "replace" erases it.
+        save_predictions: Whether to store every candidate's out-of-fold predictions.
+        n_jobs: The number of worker processes, as in joblib.
+        seed: For random search, `balance`, and every `random_state` of the model that is None.
+
+    >>> import polars as pl, frametune as ft
+    >>> x = [i / 2 for i in range(12)]
+    >>> data = pl.DataFrame({"x": x, "y": [3 * each + 1 for each in x], "fold": [1, 2, 3] * 4})
+    >>> ft.tune(ft.LinearReg(), data, "y", grid={"penalty": [1, 0.01, 0.1]}).best()
+    {'penalty': 0.01}
+    """
+    seed, n_jobs = plain(seed), plain(n_jobs)
+    _check_options(if_exists, n_jobs, seed)
+    candidates = expand(grid, search=search, n_candidates=n_candidates, seed=seed)
+    if balance is not None and any("balance" in params for params in candidates):
+        raise FrametuneError("balance is both an argument and a key of the grid. Keep one of them.")
+    kinds = variants(model, ({k: v for k, v in each.items() if k != "balance"} for each in candidates), seed=seed)
+    classification = is_classifier(kinds[0])
+    balances = {check_balance(params.get("balance", balance), classification=classification) for params in candidates}
+    table = read_table(
+        data,
+        truth,
+        features=features,
+        exclude=exclude,
+        keep=keep,
+        weight=weight,
+        positive=positive,
+        classification=classification,
+    )
+    if search == "race" and len(table.resampling.ids) < MIN_FOLDS:
+        raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
+    task = preparation.read_task(table, kinds, positive)
+    scorer = preparation.make_scorer(table, task, metrics, balances)
+    form = Form.of(kinds, from_pandas=table.from_pandas)
+    setup = preparation.Setup(clone(model), form, table, task, scorer, balance, seed)
+    preparation.check_weights_reach_the_fit(table, kinds, balances)
+    preparation.check_folds_have_classes(setup)
+
+    store, name = open_store(db), title(model) if name is None else name
+    with write_run(store, name) as writer:
+        numbered, scored = open_run(
+            writer,
+            setup,
+            candidates,
+            on_disk=db is not None,
+            replace=if_exists == "replace",
+            save_predictions=save_predictions,
+        )
+        job = setup.job(save_predictions=save_predictions)
+        errors = run_search(job, writer, numbered, scored, race=search == "race", n_jobs=n_jobs, name=name)
+        fits = sum(number in numbered for number, _ in scored)
+        refuse_if_all_failed(errors, fits)
+    warn_of_failures(errors, fits)
+    return Run(read_run(store, name), setup, numbered)
+
+
+def _check_options(if_exists: str, n_jobs: object, seed: object) -> None:
+    if if_exists not in _IF_EXISTS:
+        raise unknown("if_exists option", if_exists, _IF_EXISTS)
+    if n_jobs == 0 or not isinstance(n_jobs, int | None):
+        raise FrametuneError(f"n_jobs is {n_jobs!r}. Give a number of workers, or -1 for one on every core.")
+    if not (isinstance(seed, int) and 0 <= seed < 2**32):
+        raise FrametuneError(f"seed is {seed!r}. Give a whole number from 0 to 2**32 - 1.")
