@@ -1,0 +1,163 @@
+-- The kernels that all metrics share. Load this file first; names that start with _ft_ are private.
+--
+-- A macro pastes its arguments wherever they are named, and a type error in any branch stops the query before
+-- our own message can. So values are read with try_cast, and nothing here fails on bad input but _ft_raise.
+
+---------------------------------------------------------------------------------------------------------------
+-- Values
+
+CREATE OR REPLACE MACRO _ft_number(x) AS try_cast(x AS DOUBLE);
+
+CREATE OR REPLACE MACRO _ft_is_numeric(x) AS
+    regexp_full_match(typeof(x), 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([0-9,]+\)|"NULL"');
+
+CREATE OR REPLACE MACRO _ft_is_present(x) AS
+    CASE WHEN typeof(x) IN ('FLOAT', 'DOUBLE') THEN NOT isnan(_ft_number(x)) ELSE x IS NOT NULL END;
+
+CREATE OR REPLACE MACRO _ft_is_complete(truth, prediction, weight) AS
+    _ft_is_present(truth) AND _ft_is_present(prediction) AND NOT isnan(_ft_number(weight));
+
+-- The weight of a row that counts, and null for any other. Kernels take this as `w`.
+CREATE OR REPLACE MACRO _ft_weight(truth, prediction, weight) AS
+    CASE WHEN _ft_is_complete(truth, prediction, weight) THEN nullif(_ft_number(weight), 0) END;
+
+-- A label of any type as text, in which true, 1 and 1.0 are the same.
+CREATE OR REPLACE MACRO _ft_label(x) AS
+    CASE WHEN _ft_is_numeric(x) THEN try_cast(x AS HUGEINT)::VARCHAR ELSE x::VARCHAR END;
+
+-- A threshold at the precision of the scores, so that a FLOAT 0.7 reaches the threshold 0.7.
+CREATE OR REPLACE MACRO _ft_cut(threshold, score_type) AS
+    CASE WHEN score_type = 'FLOAT' THEN coalesce(try_cast(threshold AS FLOAT), threshold) ELSE threshold END;
+
+CREATE OR REPLACE MACRO _ft_ratio(numerator, denominator) AS numerator::DOUBLE / nullif(denominator, 0);
+
+-- Keeps rounding from carrying a value out of its range. Unlike least and greatest, it leaves null alone.
+CREATE OR REPLACE MACRO _ft_clamp(x, low, high) AS
+    list_transform([x], lambda _x: CASE WHEN _x < low THEN low WHEN _x > high THEN high ELSE _x END)[1];
+
+-- DuckDB 1.x raises on these arguments, which rows that a guard is about to refuse may hold.
+CREATE OR REPLACE MACRO _ft_ln(x) AS ln(CASE WHEN x > 0 THEN x END);
+
+---------------------------------------------------------------------------------------------------------------
+-- Guards. A problem is a message, or null when all is well.
+
+CREATE OR REPLACE MACRO _ft_raise(problem) AS error('frametune: ' || problem);
+
+-- `value`, unless any row of the group has a problem.
+CREATE OR REPLACE MACRO _ft_guard_rows(problem, value) AS coalesce(_ft_raise(min(problem)), value);
+
+CREATE OR REPLACE MACRO _ft_require(condition, message, value) AS
+    coalesce(_ft_raise(CASE WHEN condition IS NOT TRUE THEN message END), value);
+
+CREATE OR REPLACE MACRO _ft_is_positive(option) AS _ft_number(option) > 0 AND isfinite(_ft_number(option));
+
+CREATE OR REPLACE MACRO _ft_is_count(option) AS _ft_is_positive(option) AND _ft_number(option) % 1 = 0;
+
+-- A string literal is named after itself, quotes included.
+CREATE OR REPLACE MACRO _ft_literal_problem(role, x) AS CASE
+    WHEN starts_with(alias(x), '''') AND alias(x) = '''' || replace(x::VARCHAR, '''', '''''') || ''''
+    THEN role || ' is the string ' || alias(x) || ', not a column. Write the column''s name without single quotes.'
+END;
+
+CREATE OR REPLACE MACRO _ft_type_problem(role, x, fix) AS CASE
+    WHEN _ft_is_numeric(x) THEN NULL
+    WHEN starts_with(alias(x), '''')
+    THEN role || ' is the string ' || alias(x) || ', not a column. Write the column''s name without single quotes.'
+    ELSE role || ' ' || alias(x) || ' has type ' || typeof(x) || '. ' || fix
+END;
+
+-- Checks the weight, and reports `value_problem` for complete rows only.
+CREATE OR REPLACE MACRO _ft_row_problem(truth, prediction, weight, value_problem) AS coalesce(
+    _ft_type_problem('weight', weight, 'Cast it to a number.'),
+    CASE WHEN _ft_is_complete(truth, prediction, weight) THEN CASE
+        WHEN _ft_number(weight) < 0 OR isinf(_ft_number(weight))
+        THEN 'weight holds ' || weight::VARCHAR || '. Weights must be finite and not negative.'
+        ELSE value_problem
+    END END
+);
+
+CREATE OR REPLACE MACRO _ft_binary_problem(role, x, fix) AS
+    CASE WHEN _ft_number(x) NOT IN (0, 1) THEN role || ' holds ' || x::VARCHAR || ', not 0 or 1. ' || fix END;
+
+CREATE OR REPLACE MACRO _ft_score_problem(truth, score, weight, value_problem) AS coalesce(
+    _ft_type_problem('truth', truth, 'Say which label is the event with a condition, such as churn = ''yes''.'),
+    _ft_type_problem('score', score, 'Cast it to a number.'),
+    _ft_row_problem(truth, score, weight, coalesce(
+        _ft_binary_problem('truth', truth, 'Say which label is the event with a condition, such as y = 1.'),
+        value_problem
+    ))
+);
+
+CREATE OR REPLACE MACRO _ft_range_problem(score, fix) AS
+    CASE WHEN _ft_number(score) NOT BETWEEN 0 AND 1 THEN 'score holds ' || score::VARCHAR || ', outside [0, 1]. ' || fix END;
+
+CREATE OR REPLACE MACRO _ft_probability_problem(score) AS _ft_range_problem(score, 'Pass probabilities.');
+
+CREATE OR REPLACE MACRO _ft_fraction_problem(role, x) AS CASE
+    WHEN _ft_is_numeric(x) AND (_ft_number(x) <> floor(_ft_number(x)) OR abs(_ft_number(x)) > 1e38)
+    THEN role || ' holds ' || x::VARCHAR || ', which is not a label. Apply a threshold to probabilities: prob >= 0.5.'
+END;
+
+---------------------------------------------------------------------------------------------------------------
+-- Sums and means
+
+CREATE OR REPLACE MACRO _ft_sum_where(condition, w) AS coalesce(sum(CASE WHEN condition THEN w END), 0);
+
+CREATE OR REPLACE MACRO _ft_mean(x, w) AS sum(x * w) / sum(w);
+
+---------------------------------------------------------------------------------------------------------------
+-- Lists, for what needs a group's rows in order. `list_transform([x], lambda _x: ...)[1]` names x, so that it is
+-- computed once. Neighbours are reached with list_zip: slicing an outer list per element takes quadratic memory.
+
+-- The weighted mean of a list of (value, weight) pairs, skipping null values.
+CREATE OR REPLACE MACRO _ft_list_mean(pairs) AS list_transform([pairs], lambda _pairs: _ft_ratio(
+    list_sum(list_transform(_pairs, lambda _pair: _pair[1] * _pair[2])),
+    list_sum(list_transform(_pairs, lambda _pair: CASE WHEN _pair[1] IS NOT NULL THEN _pair[2] END))
+))[1];
+
+CREATE OR REPLACE MACRO _ft_doublings(items) AS ceil(log2(len(items) + 1))::BIGINT;
+
+-- Running sums of zeros and ones, in one pass: the count k lasts from the k-th one until the next.
+CREATE OR REPLACE MACRO _ft_running_count(flags) AS list_transform(
+    [list_filter(list_transform(flags, lambda _flag, _at: _flag::BIGINT * _at), lambda _at: _at > 0)],
+    lambda _ones: flatten(list_transform(
+        list_zip(list_prepend(1, _ones), list_append(_ones, len(flags) + 1)),
+        lambda _gap, _k: repeat([(_k - 1)::DOUBLE], _gap[2] - _gap[1])
+    ))
+)[1];
+
+-- Running sums in log n passes, each adding the list to itself shifted by 1, 2, 4... places.
+CREATE OR REPLACE MACRO _ft_running_sum(weights) AS list_transform([weights], lambda _weights: CASE
+    WHEN list_bool_and(list_transform(_weights, lambda _w: _w IN (0, 1))) THEN _ft_running_count(_weights)
+    ELSE list_reduce(
+        list_prepend(_weights, list_transform(range(_ft_doublings(_weights)), lambda _pass: [2 ** _pass])),
+        lambda _sums, _shift: list_transform(
+            list_zip(_sums, repeat([0::DOUBLE], _shift[1]::BIGINT) || _sums, true), lambda _two: _two[1] + _two[2]
+        )
+    )
+END)[1];
+
+-- One pass of _ft_totals_by_key: neighbours with the same key and slot become one entry, and slots are halved.
+CREATE OR REPLACE MACRO _ft_merge_neighbours(entries) AS list_transform(
+    list_filter(
+        list_zip(entries, list_prepend(NULL, entries), entries[2:]),
+        lambda _near: _near[1] IS NOT NULL AND (_near[1].slot = _near[2].slot AND _near[1].key = _near[2].key) IS NOT TRUE
+    ),
+    lambda _near: CASE
+        WHEN _near[1].slot = _near[3].slot AND _near[1].key = _near[3].key THEN {
+            key: _near[1].key, slot: _near[1].slot // 2,
+            a: _near[1].a + _near[3].a, b: _near[1].b + _near[3].b, c: _near[1].c + _near[3].c
+        }
+        ELSE {key: _near[1].key, slot: _near[1].slot // 2, a: _near[1].a, b: _near[1].b, c: _near[1].c}
+    END
+);
+
+-- GROUP BY for a list of {key, a, b, c}: one entry per key, in key order, with the sums of a, b and c.
+-- Sorted entries are added in pairs, then pairs of pairs, so the list shrinks by half with each pass.
+CREATE OR REPLACE MACRO _ft_totals_by_key(entries) AS list_transform([list_sort(entries)], lambda _sorted: list_reduce(
+    list_resize(
+        [list_transform(_sorted, lambda _e, _at: {key: _e.key, slot: _at // 2, a: _e.a, b: _e.b, c: _e.c})],
+        _ft_doublings(_sorted) + 1
+    ),
+    lambda _entries, _pass: _ft_merge_neighbours(_entries)
+))[1];

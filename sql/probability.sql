@@ -1,0 +1,74 @@
+-- Metrics of predicted probabilities, as aggregates: ft_<metric>(truth, score, weight := 1). Needs core.sql.
+
+---------------------------------------------------------------------------------------------------------------
+-- Kernels
+
+CREATE OR REPLACE MACRO _ft_probability(truth, score, weight, value) AS
+    _ft_guard_rows(_ft_score_problem(truth, score, weight, _ft_probability_problem(score)), value);
+
+-- The loss of having given probability p to what happened.
+CREATE OR REPLACE MACRO _ft_surprise(p) AS -ln(least(greatest(p, 2 ** -52), 1 - 2 ** -52));
+
+CREATE OR REPLACE MACRO _ft_log_loss(y, p) AS _ft_surprise(CASE WHEN y = 1 THEN p ELSE 1 - p END);
+
+CREATE OR REPLACE MACRO _ft_brier(y, p) AS (p - y) * (p - y);
+
+CREATE OR REPLACE MACRO _ft_bin_count(bins) AS
+    _ft_require(_ft_is_count(bins), 'bins must be a whole number of at least 1.', _ft_number(bins));
+
+-- The bin of a probability, from 0. Comparing with the nearest edge is exact, where floor(p * bins) misplaces 0.29.
+CREATE OR REPLACE MACRO _ft_bin(p, bins, score_type) AS
+    least(round(p * bins) - (p < _ft_cut(round(p * bins) / bins, score_type))::INTEGER, bins - 1);
+
+-- With a score per class, a MAP from label to score: null if any class's score is missing.
+CREATE OR REPLACE MACRO _ft_all_scores(score) AS
+    CASE WHEN list_bool_and(list_transform(map_values(score), lambda _p: _ft_is_present(_p) IS TRUE)) THEN 1 END;
+
+CREATE OR REPLACE MACRO _ft_score_of(label, score) AS _ft_number(
+    map_values(score)[list_position(list_transform(map_keys(score), lambda _key: _ft_label(_key)), _ft_label(label))]
+);
+
+CREATE OR REPLACE MACRO _ft_class_scores_problem(truth, score, weight, value_problem) AS coalesce(
+    _ft_literal_problem('truth', truth),
+    CASE WHEN NOT _ft_is_numeric(map_values(score)[1]) THEN 'score has type ' || typeof(score)
+        || '. Map each label to a numeric column, written without single quotes: MAP {''a'': p_a, ''b'': p_b}.' END,
+    _ft_row_problem(truth, _ft_all_scores(score), weight, coalesce(
+        _ft_fraction_problem('truth', truth),
+        CASE WHEN _ft_score_of(truth, score) IS NULL
+            THEN 'truth holds ' || truth::VARCHAR || ', which has no score. Add it to the MAP.' END,
+        value_problem
+    ))
+);
+
+---------------------------------------------------------------------------------------------------------------
+-- Metrics
+
+-- Mean of -ln(probability given to what happened), clipped at 2⁻⁵².
+CREATE OR REPLACE MACRO ft_log_loss(truth, score, weight := 1) AS _ft_probability(
+    truth, score, weight, _ft_mean(_ft_log_loss(_ft_number(truth), _ft_number(score)), _ft_weight(truth, score, weight))
+);
+
+-- Mean squared error of the probability.
+CREATE OR REPLACE MACRO ft_brier(truth, score, weight := 1) AS _ft_probability(
+    truth, score, weight, _ft_mean(_ft_brier(_ft_number(truth), _ft_number(score)), _ft_weight(truth, score, weight))
+);
+
+CREATE OR REPLACE MACRO _ft_calibration_error(bin, gap, w) AS list_sum(list_transform(
+    _ft_totals_by_key(list({key: bin, a: gap * w, b: 0, c: 0}) FILTER (w > 0)), lambda _bin: abs(_bin.a)
+)) / sum(w);
+
+-- Mean gap between predicted and observed rates, over `bins` bins of equal width.
+CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := 1, bins := 10) AS
+    _ft_probability(truth, score, weight, _ft_clamp(_ft_calibration_error(
+        _ft_bin(_ft_number(score), _ft_bin_count(bins), typeof(score)),
+        _ft_number(score) - _ft_number(truth),
+        _ft_weight(truth, score, weight)
+    ), 0, 1));
+
+-- Log loss with a probability per class: score is MAP {'a': p_a, 'b': p_b, ...}.
+CREATE OR REPLACE MACRO ft_multiclass_log_loss(truth, score, weight := 1) AS _ft_guard_rows(
+    _ft_class_scores_problem(
+        truth, score, weight, list_min(list_transform(map_values(score), lambda _p: _ft_probability_problem(_p)))
+    ),
+    _ft_mean(_ft_surprise(_ft_score_of(truth, score)), _ft_weight(truth, _ft_all_scores(score), weight))
+);

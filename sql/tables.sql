@@ -1,0 +1,120 @@
+-- The kernels of the table macros, which group and sort with DuckDB's own operators and so spill to disk.
+-- The tables files need all the files before them.
+--
+-- A parameter's name is replaced wherever it stands as a column, so inside these macros `per` is called `key`,
+-- and truth, score and weight are y, s and w. CTEs start with _ft_ so that they cannot hide the user's table.
+
+-- A decimal goes by way of its text: the direct cast can be one bit off, which moves a score across a threshold.
+CREATE OR REPLACE MACRO _ft_exact_number(x) AS
+    CASE WHEN starts_with(typeof(x), 'DECIMAL') THEN try_cast(x::VARCHAR AS DOUBLE) ELSE _ft_number(x) END;
+
+-- Every row, checked. An incomplete row stays, with a null w, so that its group does.
+-- `range_fix` is the advice for a score outside [0, 1], or null where any score will do.
+CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range_fix) AS TABLE
+    SELECT
+        per AS key,
+        _ft_number(truth) = 1 AS y,
+        _ft_exact_number(score) AS s,
+        CASE WHEN _ft_is_complete(truth, score, weight) THEN _ft_number(weight) END AS w,
+        typeof(score) AS score_type
+    FROM query_table(source)
+    WHERE _ft_raise(coalesce(
+        _ft_literal_problem('per', per),
+        _ft_score_problem(truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END)
+    )) IS NULL;
+
+CREATE OR REPLACE MACRO _ft_grid(low, high) AS list_transform(generate_series(low, high), lambda _i: _i / 100::DOUBLE);
+
+CREATE OR REPLACE MACRO _ft_thresholds_or(thresholds, grid) AS
+    coalesce(list_transform(thresholds, lambda _given: _ft_exact_number(_given)), grid);
+
+CREATE OR REPLACE MACRO _ft_threshold_list(thresholds) AS list_transform(
+    [list_transform(thresholds, lambda _t: _ft_exact_number(_t))],
+    lambda _ts: _ft_require(
+        _ts IS NULL OR list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)),
+        'thresholds must be a list of numbers, with no null or NaN: thresholds := [0.2, 0.5].',
+        list_distinct(_ts)
+    )
+)[1];
+
+-- Never decreases as s grows, which is all that exactness asks of it.
+CREATE OR REPLACE MACRO _ft_slot(s, low, width) AS least(greatest(floor((s - low) / width), -2), 16386)::SMALLINT;
+
+-- From the weight of each class per cut (key cut pos neg), the cells at each cut. Both sides are added up,
+-- not subtracted from a total, so that an empty cell is exactly 0.
+CREATE OR REPLACE MACRO _ft_accumulate(counts) AS TABLE
+    SELECT
+        key, cut,
+        sum(pos) OVER flagged AS tp, sum(neg) OVER flagged AS fp,
+        coalesce(sum(pos) OVER passed, 0) AS fn, coalesce(sum(neg) OVER passed, 0) AS tn
+    FROM query_table(counts)
+    WINDOW
+        flagged AS (PARTITION BY key ORDER BY cut DESC NULLS FIRST ROWS UNBOUNDED PRECEDING),
+        passed AS (PARTITION BY key ORDER BY cut DESC NULLS FIRST ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
+
+-- Cells at each threshold of a grid: key threshold tp fp fn tn. `scored` names a result of _ft_scored_rows.
+-- A null threshold is the point at which nothing is flagged; the lowest cut, -inf, holds the rows below the grid.
+CREATE OR REPLACE MACRO _ft_grid_cells(scored, thresholds) AS TABLE
+    WITH _ft_thresholds AS (
+        SELECT threshold, _ft_cut(threshold, score_type) AS cut
+        FROM (SELECT unnest(_ft_threshold_list(thresholds)) AS threshold), (SELECT score_type FROM query_table(scored) LIMIT 1)
+    ),
+    _ft_cuts AS (SELECT cut FROM _ft_thresholds UNION SELECT '-inf'::DOUBLE),
+    -- Only rows in a slot that holds a cut need their own score. The rest are summed per slot, without a sort.
+    _ft_ruler AS (
+        SELECT coalesce(min(cut), 0) AS low, greatest(max(cut) / 16384 - min(cut) / 16384, 1e-300) AS width
+        FROM _ft_cuts WHERE isfinite(cut)
+    ),
+    _ft_slots AS (
+        SELECT key, min(s) AS s, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg
+        FROM (
+            SELECT key, y, w, CASE WHEN w > 0 THEN s ELSE '-inf' END AS s, CASE WHEN w > 0 THEN _ft_slot(s, low, width) END AS slot
+            FROM query_table(scored), _ft_ruler
+        )
+        GROUP BY key, slot, CASE WHEN slot IN (SELECT _ft_slot(cut, low, width) FROM _ft_cuts, _ft_ruler) THEN s END
+    ),
+    _ft_intervals AS (
+        SELECT key, cut, sum(pos) AS pos, sum(neg) AS neg FROM _ft_slots ASOF JOIN _ft_cuts ON s >= cut GROUP BY key, cut
+    ),
+    _ft_all_intervals AS (
+        SELECT key, cut, sum(pos) AS pos, sum(neg) AS neg
+        FROM (
+            FROM _ft_intervals
+            UNION ALL
+            SELECT key, cut, 0, 0 FROM (SELECT DISTINCT key FROM _ft_intervals), (FROM _ft_cuts UNION ALL SELECT NULL)
+        )
+        GROUP BY key, cut
+    )
+    SELECT key, threshold, tp, fp, fn, tn
+    FROM _ft_accumulate(_ft_all_intervals) LEFT JOIN _ft_thresholds USING (cut)
+    WHERE threshold IS NOT NULL OR cut IS NULL;
+
+-- The points of a curve, at `thresholds` or else at every distinct score: key threshold cells.
+-- Each group also has one row with a null threshold, at which nothing is flagged.
+CREATE OR REPLACE MACRO _ft_curve(source, truth, score, per, weight, thresholds, range_fix := NULL::VARCHAR) AS TABLE
+    WITH _ft_rows AS NOT MATERIALIZED (FROM _ft_scored_rows(source, truth, score, per, weight, range_fix)),
+    _ft_scores AS (
+        SELECT key, cut, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg
+        FROM (
+            SELECT key, s AS cut, y, w FROM _ft_rows WHERE w > 0
+            UNION ALL
+            SELECT DISTINCT key, NULL, NULL::BOOLEAN, NULL::DOUBLE FROM _ft_rows
+        )
+        WHERE thresholds IS NULL
+        GROUP BY key, cut
+    ),
+    _ft_grid_rows AS NOT MATERIALIZED (FROM _ft_rows WHERE thresholds IS NOT NULL)
+    SELECT key, threshold, {'tp': tp, 'fp': fp, 'fn': fn, 'tn': tn} AS cells
+    FROM (
+        SELECT key, cut AS threshold, tp, fp, fn, tn FROM _ft_accumulate(_ft_scores)
+        UNION ALL
+        FROM _ft_grid_cells(_ft_grid_rows, thresholds)
+    );
+
+CREATE OR REPLACE MACRO _ft_label_metric(name, cells) AS CASE
+    WHEN name = 'accuracy' THEN _ft_accuracy(cells)
+    WHEN name IN ('sensitivity', 'recall') THEN _ft_recall(cells)
+    WHEN name = 'specificity' THEN _ft_specificity(cells)
+    WHEN name = 'precision' THEN _ft_precision(cells)
+    WHEN name = 'f1' THEN _ft_f_beta(cells, 1)
+END;

@@ -1,0 +1,146 @@
+-- Metrics of scores as a table, `per metric value n`, for any number of rows.
+
+-- The steps (see ranking.sql) of rows that all weigh 1. Counting along a sort is much faster than summing.
+CREATE OR REPLACE MACRO _ft_counted_steps(scored) AS TABLE
+    WITH _ft_ranked AS (
+        SELECT key, y, rank() OVER down - 1 AS above, count(*) OVER down AS through
+        FROM query_table(scored)
+        WINDOW down AS (PARTITION BY key ORDER BY s DESC)
+    ),
+    _ft_positives AS (
+        SELECT key, above, through, rank() OVER down - 1 AS tp_above, count(*) OVER down AS tp, row_number() OVER down AS place
+        FROM _ft_ranked WHERE y
+        WINDOW down AS (PARTITION BY key ORDER BY above ASC)
+    )
+    SELECT key, tp::DOUBLE AS tp, (through - tp)::DOUBLE AS fp, tp_above::DOUBLE AS tp_above, (above - tp_above)::DOUBLE AS fp_above
+    FROM _ft_positives WHERE place = tp;
+
+CREATE OR REPLACE MACRO _ft_summed_steps(scored) AS TABLE
+    WITH _ft_ties AS (
+        SELECT key, s, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg FROM query_table(scored) GROUP BY key, s
+    )
+    SELECT key, tp_above + pos AS tp, fp_above + neg AS fp, tp_above, fp_above
+    FROM (
+        SELECT key, pos, neg, coalesce(sum(pos) OVER above, 0) AS tp_above, coalesce(sum(neg) OVER above, 0) AS fp_above
+        FROM _ft_ties
+        WINDOW above AS (PARTITION BY key ORDER BY s DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    )
+    WHERE pos > 0;
+
+-- The ranking metrics of each group that has both classes. `totals` has: key positives negatives unweighted.
+CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
+    WITH _ft_plain AS (FROM query_table(scored) WHERE w > 0 AND (SELECT bool_and(unweighted) FROM query_table(totals))),
+    _ft_weighted AS (FROM query_table(scored) WHERE w > 0 AND (SELECT NOT bool_and(unweighted) FROM query_table(totals))),
+    _ft_steps AS (FROM _ft_counted_steps(_ft_plain) UNION ALL FROM _ft_summed_steps(_ft_weighted))
+    SELECT
+        total.key,
+        _ft_clamp(sum(_ft_roc_term(step, negatives)) / (positives * negatives), 0, 1) AS roc_auc,
+        _ft_clamp(sum(_ft_precision_term(step)) / positives, 0, 1) AS average_precision,
+        _ft_clamp(sum(_ft_trapezoid_term(step)) / positives, 0, 1) AS pr_auc,
+        _ft_clamp(max(_ft_ks_term(step, positives, negatives)), 0, 1) AS ks
+    FROM _ft_steps AS step JOIN query_table(totals) AS total ON step.key IS NOT DISTINCT FROM total.key
+    WHERE negatives > 0
+    GROUP BY total.key, positives, negatives;
+
+CREATE OR REPLACE MACRO _ft_binary_metric_names(metrics, threshold, probabilities) AS coalesce(metrics, list_concat(
+    ['roc_auc', 'average_precision'],
+    CASE WHEN probabilities THEN ['log_loss', 'brier'] END,
+    CASE WHEN probabilities OR threshold IS NOT NULL THEN ['accuracy', 'sensitivity', 'specificity', 'precision', 'f1'] END
+));
+
+CREATE OR REPLACE MACRO _ft_binary_metric_problem(name, threshold, probabilities) AS CASE
+    WHEN name IN ('roc_auc', 'average_precision', 'pr_auc', 'gini', 'ks') THEN NULL
+    WHEN name IN ('log_loss', 'brier') THEN
+        CASE WHEN NOT probabilities THEN name || ' needs probabilities, but score goes outside [0, 1].' END
+    WHEN name IN ('accuracy', 'sensitivity', 'recall', 'specificity', 'precision', 'f1') THEN
+        CASE WHEN NOT probabilities AND threshold IS NULL THEN 'score goes outside [0, 1], so ' || name || ' needs threshold := a number.' END
+    ELSE 'ft_binary_metrics has no metric ' || coalesce(name, 'NULL') || '. It has roc_auc, average_precision, pr_auc, gini, ks, '
+        || 'log_loss, brier, accuracy, sensitivity, recall, specificity, precision and f1; the others are aggregates.'
+END;
+
+CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(
+    threshold IS NULL OR NOT isnan(_ft_number(threshold)), 'threshold must be a number.', coalesce(_ft_exact_number(threshold), 0.5)
+);
+
+-- The usual metrics of a binary score, or those in `metrics`, from one sort. With scores outside [0, 1]
+-- the defaults leave out log loss and Brier and, unless `threshold` is given, the metrics of labels.
+CREATE OR REPLACE MACRO ft_binary_metrics(
+    source, truth, score, per := NULL, weight := 1, threshold := NULL, metrics := NULL
+) AS TABLE
+    WITH _ft_rows AS NOT MATERIALIZED (FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)),
+    _ft_quadrants AS (
+        SELECT
+            key, y, s >= _ft_cut(_ft_one_threshold(threshold), score_type) AS flagged,
+            count(w) AS n, sum(w) AS total, bool_and(w IN (0, 1)) AS unweighted,
+            bool_and(w IS NULL OR s BETWEEN 0 AND 1) AS probabilities,
+            sum(_ft_log_loss(y, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
+        FROM _ft_rows
+        GROUP BY key, y, flagged
+    ),
+    _ft_totals AS MATERIALIZED (
+        SELECT
+            key, sum(n)::BIGINT AS n, bool_and(unweighted) AS unweighted, bool_and(probabilities) AS probabilities,
+            _ft_binary_cells(y, flagged, total) AS cells,
+            _ft_sum_where(y, total) AS positives, _ft_sum_where(NOT y, total) AS negatives,
+            _ft_ratio(sum(log_loss), sum(total)) AS log_loss, _ft_ratio(sum(brier), sum(total)) AS brier
+        FROM _ft_quadrants
+        GROUP BY key
+    ),
+    _ft_wanted AS (
+        SELECT unnest(names) AS metric, generate_subscripts(names, 1) AS place, probabilities
+        FROM (
+            SELECT bool_and(probabilities) AS probabilities, _ft_binary_metric_names(metrics, threshold, bool_and(probabilities)) AS names
+            FROM _ft_totals
+        )
+    )
+    SELECT
+        total.key AS per,
+        metric,
+        CASE metric
+            WHEN 'roc_auc' THEN roc_auc
+            WHEN 'gini' THEN 2 * roc_auc - 1
+            WHEN 'average_precision' THEN average_precision
+            WHEN 'pr_auc' THEN pr_auc
+            WHEN 'ks' THEN ks
+            WHEN 'log_loss' THEN log_loss
+            WHEN 'brier' THEN brier
+            ELSE _ft_label_metric(metric, cells)
+        END AS value,
+        n
+    FROM _ft_totals AS total
+    LEFT JOIN _ft_ranking_metrics(_ft_rows, _ft_totals) AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
+    CROSS JOIN (FROM _ft_wanted WHERE _ft_raise(_ft_binary_metric_problem(metric, threshold, probabilities)) IS NULL)
+    ORDER BY total.key ASC NULLS LAST, place ASC;
+
+-- AUC of each class against the rest, averaged: 'macro' or 'weighted'. score is MAP {'a': p_a, 'b': p_b, ...}.
+CREATE OR REPLACE MACRO ft_multiclass_roc_auc(source, truth, score, per := NULL, weight := 1, average := 'macro') AS TABLE
+    WITH _ft_wide AS NOT MATERIALIZED (
+        SELECT
+            per AS key, _ft_label(truth) AS label, map_entries(score) AS entries,
+            CASE WHEN _ft_is_complete(truth, _ft_all_scores(score), weight) THEN _ft_number(weight) END AS w
+        FROM query_table(source)
+        WHERE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_class_scores_problem(truth, score, weight, NULL))) IS NULL
+    ),
+    _ft_rows AS NOT MATERIALIZED (
+        SELECT {'outer': key, class: _ft_label(entry.key)} AS key, label = _ft_label(entry.key) AS y, _ft_number(entry.value) AS s, w
+        FROM (SELECT key, label, w, unnest(coalesce(entries, [NULL])) AS entry FROM _ft_wide)
+    ),
+    _ft_totals AS MATERIALIZED (
+        SELECT
+            key, _ft_sum_where(y, w) AS positives, _ft_sum_where(NOT y, w) AS negatives,
+            bool_and(w IN (0, 1)) AS unweighted, count(w) FILTER (y) AS n
+        FROM _ft_rows
+        GROUP BY key
+    )
+    SELECT
+        total.key['outer'] AS per,
+        'roc_auc' AS metric,
+        _ft_require(
+            average IN ('macro', 'weighted'), 'average must be ''macro'' or ''weighted''.',
+            _ft_mean(roc_auc, CASE WHEN roc_auc IS NULL THEN NULL WHEN average = 'weighted' THEN positives ELSE 1 END)
+        ) AS value,
+        sum(n)::BIGINT AS n
+    FROM _ft_totals AS total
+    LEFT JOIN _ft_ranking_metrics(_ft_rows, _ft_totals) AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
+    GROUP BY 1
+    ORDER BY 1 ASC NULLS LAST;
