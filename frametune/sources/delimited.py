@@ -26,9 +26,7 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), 2**30))
     with open_text(path, file.encoding) as stream:
         head = list(islice(stream, HEAD_LINES + (file.header_line or 0)))
-        has_bare_returns = "\r" in (
-            stream.newlines if isinstance(stream.newlines, tuple) else [stream.newlines]
-        )
+        has_bare_returns = "\r" in (stream.newlines if isinstance(stream.newlines, tuple) else [stream.newlines])
     if head and head[0].count("\0") > len(head[0]) / 4:
         raise wrong_encoding(path, file.encoding)
     separator = file.separator or max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
@@ -101,9 +99,7 @@ def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tupl
     return found["regular"].item(), found["quoted"].item()
 
 
-def _ragged_lines(
-    path: Path, file: File, separator: str, header_line: int, width: int, quoted: bool
-) -> list[int]:
+def _ragged_lines(path: Path, file: File, separator: str, header_line: int, width: int, quoted: bool) -> list[int]:
     """The rows to leave out for their number of fields. Raises, unless an option says what to do."""
     skipped = []
     for line, row in _numbered_rows(path, file, separator, header_line, quoted):

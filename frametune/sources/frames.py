@@ -32,9 +32,7 @@ def open_table(
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         data = File(paths)
-    table = (
-        _open_files(data, columns, labels, positive) if isinstance(data, File) else _open_frame(data, columns)
-    )
+    table = _open_files(data, columns, labels, positive) if isinstance(data, File) else _open_frame(data, columns)
     names = table.collect_schema().names()
     for name in columns:
         if name not in names:

@@ -124,9 +124,7 @@ def _holds_sums(grid: Grid, above: pl.LazyFrame, values: list[str]) -> bool:
     totals = {str(at): number for at, number in enumerate(numbers) if number is not None}
     if len(totals) < 2 or len(totals) < sum(map(bool, values)):
         return False
-    above = above.select(
-        pl.col(*totals).str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
-    )
+    above = above.select(pl.col(*totals).str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False))
     # The first rows settle it for nearly every file: sums stand out from the values they add up.
     head = above.head(HEAD_LINES).collect()
     largest = head.select(pl.all().abs().max().fill_null(0)).row(0, named=True)

@@ -45,9 +45,7 @@ def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separat
     """Read the named columns of `cells`, which also has each row's FILE and LINE."""
     tiers = _tiers(file)
     texts = {name: column(name).str.strip_chars() for name in names}
-    present = {
-        name: pl.when(~text.is_in([*_NO_VALUE, *file.missing])).then(text) for name, text in texts.items()
-    }
+    present = {name: pl.when(~text.is_in([*_NO_VALUE, *file.missing])).then(text) for name, text in texts.items()}
     head = cells.head(SAMPLE_ROWS).collect()
     samples = {name: _sample(head, present[name]) for name in names}
     fitting = {name: _fitting(samples[name]["cell"], tiers) for name in names}
@@ -61,9 +59,7 @@ def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separat
         for name, misfit in misfits.items():
             if (failed := rows.filter(misfit).head(100)).height:
                 cell_of[name] = present[name]
-                samples[name] = pl.concat([samples[name], _sample(failed, present[name])]).unique(
-                    maintain_order=True
-                )
+                samples[name] = pl.concat([samples[name], _sample(failed, present[name])]).unique(maintain_order=True)
                 fitting[name] = _fitting(samples[name]["cell"], tiers)
 
     marks = {found[0].decimal for name, found in fitting.items() if _shows_its_mark(found, samples[name])}
@@ -137,9 +133,7 @@ def _has_values(cells: pl.LazyFrame, cell: pl.Expr) -> bool:
 
 
 def _shows_its_mark(readings: list[_Reading], sample: pl.DataFrame) -> bool:
-    return (
-        len(readings) == 1 and readings[0].decimal is not None and sample["cell"].str.contains("[.,]").any()
-    )
+    return len(readings) == 1 and readings[0].decimal is not None and sample["cell"].str.contains("[.,]").any()
 
 
 def _decide(

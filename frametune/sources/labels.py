@@ -27,10 +27,7 @@ def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], positive: obje
         for label in found:
             spelling.setdefault(_fold(label), label)
         if alike := _alike(found):
-            warn(
-                f"Read {listing(alike)} in column {name!r} as one label. If they differ, pass "
-                f"{option('text', name)}."
-            )
+            warn(f"Read {listing(alike)} in column {name!r} as one label. If they differ, pass {option('text', name)}.")
         changes = {label: new for label in found if (new := spelling[_fold(label)]) != label}
         unified[name] = values[name].replace(changes) if changes else values[name]
     return unified
@@ -73,9 +70,7 @@ def _alike(levels: Iterable[str]) -> list[str]:
 
 def _refuse_doubtful_na(name: str, labels: list[str]) -> None:
     others = [label for label in labels if label not in NO_LABEL]
-    are_codes = all(re.fullmatch("[A-Z]{2,5}", label) for label in others) and not {"YES", "NO"} >= set(
-        others
-    )
+    are_codes = all(re.fullmatch("[A-Z]{2,5}", label) for label in others) and not {"YES", "NO"} >= set(others)
     if "NA" in labels and are_codes:
         raise FrametuneError(
             f"Column {name!r} holds 'NA' beside {listing(others)}, so it could be a label or missing. "

@@ -59,8 +59,7 @@ def partitions(path: Path) -> dict[str, str | None]:
 def _expand(pattern: str) -> list[Path]:
     if "://" in pattern:
         raise FrametuneError(
-            f"{pattern!r} is not a local path. Download it, or pass a Polars scan of it, such as "
-            "pl.scan_parquet(url)."
+            f"{pattern!r} is not a local path. Download it, or pass a Polars scan of it, such as pl.scan_parquet(url)."
         )
     if not pattern:
         raise FrametuneError("The path is empty. Name a file, a folder or a pattern.")
@@ -83,9 +82,7 @@ def _contents(path: Path) -> list[Path]:
     if not path.is_dir():
         raise FrametuneError(f"{path} is a pipe or a device, which can be read only once. Save it as a file.")
     if (path / "_delta_log").is_dir():
-        raise FrametuneError(
-            f"{path} is a Delta table, whose files include old rows. Use pl.scan_delta(path)."
-        )
+        raise FrametuneError(f"{path} is a Delta table, whose files include old rows. Use pl.scan_delta(path).")
     files = [
         inner
         for inner in sorted(path.rglob("*"))

@@ -65,9 +65,7 @@ class _Source:
     def _batches(
         self, wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        names = (
-            list(self._schema) if wanted is None else wanted or self._columns[:1] or list(self._schema)[:1]
-        )
+        names = list(self._schema) if wanted is None else wanted or self._columns[:1] or list(self._schema)[:1]
         for batch in self._read(names, n_rows):
             frame = pl.DataFrame(batch)
             yield frame if predicate is None else frame.filter(predicate)

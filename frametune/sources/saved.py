@@ -34,8 +34,12 @@ class Saved:
     separator: str
     is_small: bool
 
+    def lenient_table(self) -> pl.LazyFrame:
+        """The values, with the columns that have faults as text."""
+        return self.cells.select(value.alias(name) for name, value in self.values.items())
+
     def table(self) -> pl.LazyFrame:
-        table = self.cells.select(value.alias(name) for name, value in self.values.items())
+        table = self.lenient_table()
         if self.is_small:
             table = table.collect().lazy()
         return table.with_columns(unreadable(column(name), fault) for name, fault in self.faults.items())
@@ -49,9 +53,7 @@ def read_saved(
     labels: Sequence[str] = (),
     positive: object = None,
 ) -> Saved:
-    is_small = (
-        sum(path.stat().st_size * (10 if path.suffix != ".csv" else 1) for path in paths) <= _BYTES_TO_KEEP
-    )
+    is_small = sum(path.stat().st_size * (10 if path.suffix != ".csv" else 1) for path in paths) <= _BYTES_TO_KEEP
     header: dict[str, str] = {}
     parts: dict[Path, pl.LazyFrame] = {}
     for path in paths:
@@ -82,9 +84,7 @@ def read_saved(
     kept = {name: pl.when(~column(name).is_in(["", *file.missing])).then(column(name)) for name in as_text}
     values = {name: (inferred.values | kept)[name] for name in header}
     types = cells.select(value.alias(name) for name, value in values.items()).collect_schema()
-    texts = [
-        name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String
-    ]
+    texts = [name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String]
     values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, positive)
     values |= {name: tidy_levels(cells, name, values[name]) for name in texts if name not in labels}
     return Saved(cells, header, values, faults, grid.separator, is_small)
@@ -132,9 +132,7 @@ def _distinct_names(grid: Grid, rows: pl.LazyFrame, columns: Sequence[str]) -> d
         if count == 1:
             continue
         places = [at for at, name in names.items() if name == repeated]
-        free = (
-            f"{repeated}_{n}" for n in range(1, len(names) + 2) if f"{repeated}_{n}" not in names.values()
-        )
+        free = (f"{repeated}_{n}" for n in range(1, len(names) + 2) if f"{repeated}_{n}" not in names.values())
         renamed = dict(zip(places, free, strict=False))
         if fold(repeated) in map(fold, columns):
             raise FrametuneError(

@@ -90,9 +90,7 @@ def _stack(parts: dict[Path, pl.LazyFrame], columns: Sequence[str]) -> pl.LazyFr
         if name in faults:
             raise FrametuneError(faults[name])
     aligned = [
-        part.select(
-            pl.lit(None).alias(name) if name in faults else _plain(name, schemas[path]) for name in names
-        )
+        part.select(pl.lit(None).alias(name) if name in faults else _plain(name, schemas[path]) for name in names)
         for path, part in parts.items()
     ]
     table = pl.concat(aligned, how="vertical_relaxed")
@@ -114,9 +112,7 @@ def _disagreement(name: str, schemas: dict[Path, pl.Schema]) -> str | None:
         if schema[name] != pl.Null:
             kinds[_family(schema[name])] = f"{schema[name]} in {path}"
     if len(kinds) > 1:
-        return (
-            f"Column {name!r} is {' but '.join(kinds.values())}. Give it one type, or read the files apart."
-        )
+        return f"Column {name!r} is {' but '.join(kinds.values())}. Give it one type, or read the files apart."
     return None
 
 

@@ -17,9 +17,7 @@ def read_workbook(path: Path, file: File, columns: Sequence[str]) -> Grid:
         cells = _cells(book, _choose_sheet(book, path, file, columns))
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
-        raise FrametuneError(
-            f"Cannot read {path} as a workbook ({cause}). Save it again as .xlsx."
-        ) from error
+        raise FrametuneError(f"Cannot read {path} as a workbook ({cause}). Save it again as .xlsx.") from error
     rows = cells.head(HEAD_LINES + (file.header_line or 0)).fill_null("").rows()
     at = find_header(rows, columns, file, path)
     return Grid(path, list(rows[at]), cells.with_row_index(LINE, 1).slice(at + 1).lazy())
@@ -42,9 +40,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, path: Path, file: File, columns: 
     asked = set(map(fold, columns))
     sheets = [name for name, rows in words.items() if any(asked <= row for row in rows)] or list(words)
     if len(sheets) > 1:
-        raise FrametuneError(
-            f"{path} has the sheets {listing(sheets)}. Choose one: {option('sheet', sheets[0])}."
-        )
+        raise FrametuneError(f"{path} has the sheets {listing(sheets)}. Choose one: {option('sheet', sheets[0])}.")
     return (sheets or book.sheet_names)[0]
 
 

@@ -49,9 +49,7 @@ def test_each_format_alone_and_in_a_pattern(tmp_path, extension):
     for name in ("a [1]", "b"):
         WRITERS[extension](TABLE, folder / f"{name}.{extension}")
     assert_frame_equal(open_table(folder / f"a [1].{extension}").collect(), TABLE, check_exact=True)
-    assert_frame_equal(
-        open_table(f"{folder}/*.{extension}").collect(), pl.concat([TABLE] * 2), check_exact=True
-    )
+    assert_frame_equal(open_table(f"{folder}/*.{extension}").collect(), pl.concat([TABLE] * 2), check_exact=True)
 
 
 @pytest.mark.parametrize("extension", ["parquet", "arrow", "xlsx", "jsonl", "csv.gz", "csv.zip", "duckdb"])
@@ -80,9 +78,7 @@ def test_a_hive_folder(tmp_path, extension):
     (tmp_path / "README.md").touch()
     day = date(2024, 1, 31)
     for path in (tmp_path, f"{tmp_path}/**/*.{extension}"):
-        rows = (
-            open_table(path, columns=["y", "shop"]).select("shop", "region", "n", "day", "y").collect().rows()
-        )
+        rows = open_table(path, columns=["y", "shop"]).select("shop", "region", "n", "day", "y").collect().rows()
         assert rows == [("007", "NA", 0, day, 1), ("7", "a/b", 1, day, 1)]
 
 

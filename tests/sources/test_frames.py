@@ -123,9 +123,7 @@ def test_iso_text_as_time(values, expected):
     assert table.select(as_time(table, "*")).collect()["*"].to_list() == expected
 
 
-@pytest.mark.parametrize(
-    "values", [["2024-01-31", "soon"], ["01/02/2024"], ["24-01-31"], ["2024-02-30"], [7]]
-)
+@pytest.mark.parametrize("values", [["2024-01-31", "soon"], ["01/02/2024"], ["24-01-31"], ["2024-02-30"], [7]])
 def test_other_values_are_not_times(values):
     with pytest.raises(FrametuneError, match=f"{values[-1]}|Int64"):
         as_time(pl.LazyFrame({"day": values}), "day")

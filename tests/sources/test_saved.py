@@ -139,9 +139,7 @@ def test_cells(read_cells, cells, expected):
         (["1"] * 5000 + ["x"], ",", "Line 5002 ", {"last_line": 5001}, [1] * 5000),
     ],
 )
-def test_doubtful_cells_and_the_option_that_settles_them(
-    read_cells, cells, separator, message, options, expected
-):
+def test_doubtful_cells_and_the_option_that_settles_them(read_cells, cells, separator, message, options, expected):
     with pytest.raises(FrametuneError, match=message):
         read_cells(cells, separator)
     assert read_cells(cells, separator, **options) == expected
@@ -206,9 +204,7 @@ def test_a_header_line_can_be_given(read):
     assert read("y,p\nold,1\ny,p\nnew,2\n", header_line=3).rows() == [("new", 2)]
 
 
-@pytest.mark.parametrize(
-    "footer", ["Total,21,42", "a Total,21,42\nGrand Total,21,42", ",21,42", "Average,3.5,7"]
-)
+@pytest.mark.parametrize("footer", ["Total,21,42", "a Total,21,42\nGrand Total,21,42", ",21,42", "Average,3.5,7"])
 def test_totals_are_left_out_aloud(read, footer):
     text = "shop,y,p\n" + "".join(f"a,{n},{2 * n}\n" for n in range(1, 7)) + footer
     with pytest.warns(FrametuneWarning, match="totals.*--last-line"):
