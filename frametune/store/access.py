@@ -49,9 +49,7 @@ def copy(path: Path, folder: Path) -> Path:
         stale.unlink()
     try:
         before = _state(path)
-        subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _COPY, folder, *before], check=True, capture_output=True
-        )
+        subprocess.run([sys.executable, "-I", "-S", "-c", _COPY, folder, *before], check=True, capture_output=True)
         if _state(path) != before:
             raise Held
     except (OSError, subprocess.CalledProcessError) as error:
@@ -73,9 +71,7 @@ def _join_own_process(path: Path, *, write: bool) -> DuckDBPyConnection:
 
 
 def _is_lock_conflict(error: duckdb.Error) -> bool:
-    return any(
-        phrase in str(error) for phrase in ["Could not set lock", "already open in", "another process"]
-    )
+    return any(phrase in str(error) for phrase in ["Could not set lock", "already open in", "another process"])
 
 
 def _not_a_database(path: Path, cause: str) -> FrametuneError:

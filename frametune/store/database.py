@@ -46,17 +46,18 @@ class FileStore:
     def __str__(self) -> str:
         return f"'{self.path}'"
 
-    def prepare(self) -> None:
-        """Create the file if there is none; refuse one that must not be written to."""
+    def prepare(self) -> bool:
+        """Create the file if there is none, and say whether it is new."""
         if self.path.exists():
-            with self.read():
-                return
+            return False
         with pending.claim(self.path, "the file", wait=_GIVE_UP_AFTER):
-            if not self.path.exists():
-                try:
-                    self._create()
-                except (OSError, duckdb.Error) as error:
-                    raise pending.cannot_save(self.path, error) from error
+            if self.path.exists():
+                return False
+            try:
+                self._create()
+            except (OSError, duckdb.Error) as error:
+                raise pending.cannot_save(self.path, error) from error
+        return True
 
     def claim(self, what: str, *, wait: float) -> AbstractContextManager[None]:
         return pending.claim(self.path, what, wait=wait)
@@ -123,12 +124,8 @@ class FileStore:
                 # Batches first: one that is merged meanwhile is then in the copy of the file.
                 with suppress(access.Held, OSError), ExitStack() as attempt:
                     folder = Path(attempt.enter_context(TemporaryDirectory(prefix="frametune-")))
-                    waiting = [
-                        shutil.copytree(batch, folder / batch.name) for batch in pending.batches(self.path)
-                    ]
-                    connection = attempt.enter_context(
-                        access.connect(access.copy(self.path, folder), write=False)
-                    )
+                    waiting = [shutil.copytree(batch, folder / batch.name) for batch in pending.batches(self.path)]
+                    connection = attempt.enter_context(access.connect(access.copy(self.path, folder), write=False))
                     stack.enter_context(attempt.pop_all())
                     return connection, waiting
             time.sleep(0.05)
@@ -145,9 +142,7 @@ class FileStore:
             warn(f"Results were waiting for an earlier {self}, which is gone. They are now in '{aside}'.")
         with pending.scratch(self.path) as folder:
             draft = folder / "draft.duckdb"
-            with duckdb.connect(
-                draft, config={"storage_compatibility_version": _STORAGE_VERSION}
-            ) as connection:
+            with duckdb.connect(draft, config={"storage_compatibility_version": _STORAGE_VERSION}) as connection:
                 connection.execute("BEGIN")
                 _install(connection, has_tables=False)
                 connection.execute("COMMIT; CHECKPOINT")
@@ -168,11 +163,9 @@ class FileStore:
 
     def _commit(self, connection: DuckDBPyConnection, waiting: list[Path]) -> None:
         """The rows and the names of their batches go in together, so a batch is never merged twice."""
-        connection.execute("BEGIN")
         has_tables = self._has_tables(connection)
-        if not has_tables or connection.execute("SELECT library FROM _ft_format").fetchall() != [
-            (_library(),)
-        ]:
+        connection.execute("BEGIN")
+        if not has_tables or connection.execute("SELECT library FROM _ft_format").fetchall() != [(_library(),)]:
             _install(connection, has_tables=has_tables)
         waiting = _unmerged(connection, waiting)
         sources = pending.sources(waiting)
@@ -193,7 +186,7 @@ class FileStore:
 
 
 class MemoryStore:
-    """Results that last as long as this object. Those that outgrow a modest size spill to a temporary folder."""
+    """Results that last as long as this object. Past a modest size they spill to a temporary folder."""
 
     path = None
 
@@ -207,8 +200,8 @@ class MemoryStore:
     def __str__(self) -> str:
         return "memory"
 
-    def prepare(self) -> None:
-        """There is nothing to create."""
+    def prepare(self) -> bool:
+        return False
 
     def claim(self, what: str, *, wait: float) -> AbstractContextManager[None]:
         return nullcontext()
@@ -248,6 +241,11 @@ def read(db: Db) -> AbstractContextManager[DuckDBPyConnection]:
     it, and leave the `with` block soon: until then nobody can merge.
     """
     return FileStore(db).read()
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise FrametuneError(f"`name` must be some text that tells these results from others, not {name!r}.")
 
 
 def _install(connection: DuckDBPyConnection, *, has_tables: bool) -> None:

@@ -120,13 +120,15 @@ def claim(db: Path, what: str, *, wait: float) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # While still held: a rival who has it open sees that it is gone, and retries.
+            os.unlink(lock.lock_file)
         lock.release()
         tidy(db)
 
 
 def cannot_save(db: Path, error: Exception) -> FrametuneError:
     return FrametuneError(
-        f"Cannot save to '{db}': {error}. Check that the disk has room and that the folder may be written to, "
+        f"Cannot save to '{db}': {error}. Check that the disk has room and that the folder is writable, "
         "then call again; what was saved before is safe."
     )
 

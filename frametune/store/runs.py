@@ -14,7 +14,7 @@ from frametune.errors import FrametuneError, unknown
 from frametune.store.database import Store
 from frametune.store.tables import literal
 
-FIT_KEY = {"candidate": pl.Int32, "repeat": pl.Int32, "fold": pl.Int32}
+FIT_KEY: dict[str, Any] = {"candidate": pl.Int32, "repeat": pl.Int32, "fold": pl.Int32}
 _KEY = "candidate, repeat, fold"
 
 
@@ -69,9 +69,7 @@ class StoredRun:
             scores = {"score": "score"}
         elif labels is not None:
             scores = {f"score_{label}": f"scores[{index + 1}]" for index, label in enumerate(labels)}
-        chosen = (
-            "true" if candidates is None else f"candidate IN ({', '.join(['NULL', *map(str, candidates)])})"
-        )
+        chosen = "true" if candidates is None else f"candidate IN ({', '.join(['NULL', *map(str, candidates)])})"
         columns = ", ".join(['"row"', _KEY, "truth, weight, estimate", *scores.values()])
         rows = self._query(
             f'SELECT {columns} FROM _ft_predictions JOIN _ft_truths USING (run, "row")'
@@ -92,7 +90,7 @@ class StoredRun:
     def add_metrics(self, values: pl.DataFrame, directions: Mapping[str, str | None]) -> None:
         """Store more fold metrics, given as `candidate repeat fold metric value`."""
         values = values.select(*FIT_KEY, "metric", pl.col("value").cast(pl.Float64).fill_nan(None))
-        self._add(fold_metrics=values.cast({**FIT_KEY}), metrics=direction_rows(directions))
+        self._add(fold_metrics=values.cast(pl.Schema(FIT_KEY)), metrics=direction_rows(directions))
 
     def add_test(self, candidate: int, metrics: pl.DataFrame) -> None:
         """Record one look at the test rows, given as `metric value n`."""
@@ -102,7 +100,7 @@ class StoredRun:
     def _query(self, sql: str) -> pl.DataFrame:
         with self.store.read() as connection:
             self._check_not_replaced(connection)
-            return connection.sql(sql).pl()
+            return fetch(connection, sql)
 
     def _add(self, **batch: pl.DataFrame) -> None:
         with self.store.read() as connection:
@@ -121,9 +119,7 @@ class StoredRun:
 def run_names(store: Store) -> list[str]:
     """The stored runs, oldest first."""
     with store.read() as connection:
-        return [
-            run for (run,) in connection.execute("SELECT run FROM _ft_runs ORDER BY created_at").fetchall()
-        ]
+        return [run for (run,) in connection.execute("SELECT run FROM _ft_runs ORDER BY created_at").fetchall()]
 
 
 def read_run(store: Store, name: str) -> StoredRun:
@@ -138,7 +134,7 @@ def find_run(store: Store, name: str) -> StoredRun | None:
 
         def rows(table: str, order: str) -> pl.DataFrame:
             query = f"SELECT * EXCLUDE (run) FROM _ft_{table} WHERE run = {literal(name)} ORDER BY {order}"
-            return connection.sql(query).pl()
+            return fetch(connection, query)
 
         for head in rows("runs", "model").iter_rows(named=True):
             details = json.loads(head["details"])
@@ -166,6 +162,11 @@ def find_run(store: Store, name: str) -> StoredRun | None:
                 tests=rows("tests", "recorded_at, metric"),
             )
     return None
+
+
+def fetch(connection: DuckDBPyConnection, sql: str) -> pl.DataFrame:
+    rows: pl.DataFrame = connection.sql(sql).pl()
+    return rows
 
 
 def head_row(info: RunInfo, status: str, created_at: datetime) -> pl.DataFrame:

@@ -24,7 +24,7 @@ _GROUP_COLUMNS = "name VARCHAR, model VARCHAR, period TIMESTAMP, segment VARCHAR
 class Table:
     columns: str
     superseded_by: Mapping[str, tuple[str, ...]]
-    """A row goes when a later batch has a row in one of these tables with the same values of these columns."""
+    """A row goes when a later batch has a row in one of these tables that agrees in these columns."""
 
 
 def _of_run(columns: str, **superseded_by: tuple[str, ...]) -> Table:
@@ -53,18 +53,14 @@ TABLES = {
     "predictions": _of_run(f'{_FIT_COLUMNS}, "row" BIGINT, estimate DOUBLE, score DOUBLE, scores DOUBLE[]'),
     "truths": _of_run('run VARCHAR, "row" BIGINT, truth DOUBLE, weight DOUBLE', kept=_RUN),
     "kept": _of_run("run VARCHAR, part INTEGER, parquet BLOB", kept=_RUN),
-    "tests": _of_run(
-        "run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP"
-    ),
+    "tests": _of_run("run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP"),
     "records": _of_record("name VARCHAR, details VARCHAR", records=("name",)),
     "evaluations": _of_record(
         f"{_GROUP_COLUMNS}, metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE,"
         " n BIGINT, weight_sum DOUBLE, recorded_at TIMESTAMP",
         evaluations=_GROUP,
     ),
-    "curves": _of_record(
-        f"{_GROUP_COLUMNS}, curve VARCHAR, threshold DOUBLE, x DOUBLE, y DOUBLE", evaluations=_GROUP
-    ),
+    "curves": _of_record(f"{_GROUP_COLUMNS}, curve VARCHAR, threshold DOUBLE, x DOUBLE, y DOUBLE", evaluations=_GROUP),
 }
 
 

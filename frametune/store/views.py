@@ -75,7 +75,7 @@ def create(connection: DuckDBPyConnection, *, temporary: bool = False) -> None:
 
 
 def _predictions(connection: DuckDBPyConnection) -> str:
-    """`truth` and `estimate` are numbers, or text once any run in the file has labels that are not numbers."""
+    """`truth` and `estimate` are numbers, or text once any run in the file has labels that are not."""
     labels = connection.execute(
         "SELECT run, position, label, number IS NULL, task = 'multiclass'"
         " FROM _ft_labels JOIN _ft_runs USING (run) ORDER BY created_at, run, position"
@@ -85,8 +85,7 @@ def _predictions(connection: DuckDBPyConnection) -> str:
         if multiclass:
             positions[label] += f" WHEN {literal(run)} THEN {position + 1}"
     scores = "".join(
-        f", p.scores[CASE p.run {cases} END] AS {identifier(f'score_{label}')}"
-        for label, cases in positions.items()
+        f", p.scores[CASE p.run {cases} END] AS {identifier(f'score_{label}')}" for label, cases in positions.items()
     )
     truth_number = "CASE WHEN tl.run IS NULL THEN t.truth ELSE tl.number END"
     estimate_number = "CASE WHEN el.run IS NULL THEN p.estimate ELSE el.number END"

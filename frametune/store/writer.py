@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from frametune.errors import FrametuneError
 from frametune.store import runs
-from frametune.store.database import Store
+from frametune.store.database import Store, check_name
 from frametune.store.runs import FIT_KEY, RunInfo, StoredRun
 
 _SAVE_EVERY, _MERGE_EVERY = 1.0, 15.0
@@ -40,9 +40,9 @@ class Predictions:
 class RunWriter:
     """Collects results and saves them about once a second, also while a long fit is going on."""
 
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, name: str, stored: StoredRun | None) -> None:
         self._store, self._name = store, name
-        self.stored: StoredRun | None = runs.find_run(store, name)
+        self.stored = stored
         """What the store held under this name when the writer opened."""
         self._info: RunInfo | None = None
         self._created_at = runs.now()
@@ -79,9 +79,7 @@ class RunWriter:
         `truth` holds numbers, or positions in the labels. `kept` is any frame; `StoredRun.kept` returns it.
         """
         if objects := [name for name, dtype in kept.schema.items() if dtype == pl.Object]:
-            raise FrametuneError(
-                f"Column {objects[0]!r} holds Python objects, which cannot be stored. Drop it."
-            )
+            raise FrametuneError(f"Column {objects[0]!r} holds Python objects, which cannot be stored. Drop it.")
         truths = pl.DataFrame({"row": np.asarray(row, np.int64), "truth": np.asarray(truth, np.float64)})
         if weight is not None:
             truths = truths.with_columns(weight=np.asarray(weight, np.float64))
@@ -126,9 +124,7 @@ class RunWriter:
             if predictions is not None and key not in self._predicted:
                 self._predictions[key] = predictions
                 self._predicted.add(key)
-                self._buffered_values += np.size(
-                    predictions.row if predictions.score is None else predictions.score
-                )
+                self._buffered_values += np.size(predictions.row if predictions.score is None else predictions.score)
             if self._failed or self._buffered_values > _MOST_BUFFERED_VALUES:
                 self.save()
 
@@ -137,9 +133,7 @@ class RunWriter:
         with self._lock:
             self._failed = True
             if batch := self._batch():
-                self._store.write(
-                    {name: rows.with_columns(run=pl.lit(self._name)) for name, rows in batch.items()}
-                )
+                self._store.write({name: rows.with_columns(run=pl.lit(self._name)) for name, rows in batch.items()})
             self._frames, self._candidates, self._fits, self._predictions = {}, {}, {}, {}
             self._buffered_values, self._failed = 0, False
 
@@ -152,17 +146,13 @@ class RunWriter:
     def _batch(self) -> dict[str, pl.DataFrame]:
         batch, rows = dict(self._frames), defaultdict[str, list[tuple[Any, ...]]](list)
         if self._candidates:
-            candidates = [
-                (number, self._params[number], dropped) for number, dropped in self._candidates.items()
-            ]
+            candidates = [(number, self._params[number], dropped) for number, dropped in self._candidates.items()]
             schema = {"candidate": pl.Int32, "params": pl.String, "dropped": pl.Boolean}
             batch["candidates"] = pl.DataFrame(candidates, schema, orient="row")
         for key, (error, seconds, metrics) in self._fits.items():
             rows["fits"].append((*key, error, seconds, key in self._predicted))
             for metric, value in metrics.items():
-                rows["fold_metrics"].append(
-                    (*key, metric, None if value is None or math.isnan(value) else value)
-                )
+                rows["fold_metrics"].append((*key, metric, None if value is None or math.isnan(value) else value))
         batch |= {table: pl.DataFrame(rows[table], _SCHEMAS[table], orient="row") for table in rows}
         if self._predictions:
             frames = [_prediction_rows(key, predictions) for key, predictions in self._predictions.items()]
@@ -177,11 +167,10 @@ def write_run(store: Store, name: str) -> Iterator[RunWriter]:
     However the block ends, what was added is saved, and the status becomes "finished", "interrupted"
     (Ctrl-C) or "failed". A killed run stays "running".
     """
-    if not isinstance(name, str) or not name:
-        raise FrametuneError(f"`name` must be some text, not {name!r}.")
-    store.prepare()
+    check_name(name)
     with store.claim(f"the run {name!r}", wait=1.0):
-        writer, status = RunWriter(store, name), "failed"
+        is_new = store.prepare()
+        writer, status = RunWriter(store, name, None if is_new else runs.find_run(store, name)), "failed"
         try:
             with _repeating(writer.save, _SAVE_EVERY), _repeating(store.merge, _MERGE_EVERY):
                 yield writer
