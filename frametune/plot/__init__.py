@@ -1,0 +1,38 @@
+"""A chart for every result, named after the call that made it: ``ft.plot.roc_curve(ft.roc_curve(...))``.
+
+Each function returns a plain Altair chart. Models overlay and groups get a panel each.
+"""
+
+from frametune.plot.candidates import tuning
+from frametune.plot.confusion import confusion_matrix
+from frametune.plot.curves import (
+    calibration_curve,
+    decision_curve,
+    gain_curve,
+    lift_curve,
+    pr_curve,
+    roc_curve,
+)
+from frametune.plot.fits import coefficients, predictions
+from frametune.plot.segments import compare, evaluate, weak_slices
+from frametune.plot.thresholds import threshold_metrics
+
+metrics = evaluate
+
+__all__ = [
+    "calibration_curve",
+    "coefficients",
+    "compare",
+    "confusion_matrix",
+    "decision_curve",
+    "evaluate",
+    "gain_curve",
+    "lift_curve",
+    "metrics",
+    "pr_curve",
+    "predictions",
+    "roc_curve",
+    "threshold_metrics",
+    "tuning",
+    "weak_slices",
+]

@@ -1,0 +1,60 @@
+"""Charts as Vega-Lite specifications, for a page that draws them itself.
+
+A template is a chart without rows. The page supplies the rows that its reader picks, in the fields named
+below, and sets the domain of every `series` scale to the lines that it supplies.
+"""
+
+import datetime as dt
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import altair as alt
+import polars as pl
+import vl_convert
+
+from frametune.plot.curves import unit_curve
+from frametune.plot.results import Key
+from frametune.plot.segments import over_time
+from frametune.plot.theme import Chart
+
+Spec = dict[str, Any]
+
+
+@cache
+def javascript() -> str:
+    """Vega, Vega-Lite and vegaEmbed in one script that needs no network."""
+    return vl_convert.javascript_bundle(vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2]))
+
+
+def specification(chart: Chart) -> Spec:
+    """The chart with its rows inline, whichever theme and data transformer the user has turned on."""
+    bare = chart.copy(deep=False)
+    bare.data = alt.InlineData(values=[])
+    spec = bare.to_dict(validate=False, context={"top_level": False, "pre_transform": False})
+    return spec | {"data": {"values": chart.data.to_dicts()}}
+
+
+@cache
+def curve_template(kind: str, lines: int) -> Spec:
+    """A 'roc', 'pr', 'gain' or 'calibration' curve of `series`, `threshold`, `x` and `y`."""
+    rows = _lines(lines).with_columns(threshold=0.5, x=0.5, y=0.5, n=pl.lit(None, pl.Float64))
+    return specification(unit_curve(kind, rows, [Key("key_line", "model")])) | {"data": {}}
+
+
+def trend_template(periods: Sequence[dt.datetime], lines: int, *, intervals: bool) -> Spec:
+    """One metric over time, of `series`, `period` (text), `time` (UTC milliseconds), `value`, `lower`,
+    `upper` and `n`."""
+    rows = pl.concat(
+        [
+            _lines(lines).with_columns(key_period=periods[0]),
+            _lines(1).join(pl.DataFrame({"key_period": periods}), how="cross"),
+        ]
+    )
+    bound = pl.lit(0.5 if intervals else None, pl.Float64)
+    rows = rows.with_columns(metric=pl.lit(""), value=0.5, lower=bound, upper=bound, n=1)
+    return specification(over_time(rows, Key("key_period", "period"), [Key("key_line", "model")])) | {"data": {}}
+
+
+def _lines(count: int) -> pl.DataFrame:
+    return pl.DataFrame({"key_line": range(count)})

@@ -1,0 +1,197 @@
+"""Metrics by segment and over time, comparisons of models, and weak slices."""
+
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from frametune.errors import listing
+from frametune.plot import theme
+from frametune.plot.results import Key, check_size, heading, label, levels, panels, read, split, text
+from frametune.plot.theme import Chart
+
+_METRIC = Key("metric", "metric")
+_INTERVAL = {"lower": "Lower", "upper": "Upper"}
+_MOST_SLICES = 25
+_MOST_VALUE_LABELS = 18
+
+
+def evaluate(result: Any) -> Chart:
+    """The metrics of `ft.evaluate` or `ft.record`, with their intervals if there are any.
+
+    Segments and classes are rows of dots, in a panel for each metric. With several periods the metrics
+    are lines over time. Also available as `ft.plot.metrics`.
+    """
+    rows, keys = read(
+        result, "ft.evaluate", labels=["metric"], numbers=["value"], optional=["n", "n_positive", *_INTERVAL]
+    )
+    check_size(rows.height)
+    periods, others = split(keys, "period")
+    times = rows[periods[0].field].drop_nulls() if periods else pl.Series()
+    if times.dtype in (pl.Date, pl.Datetime) and times.n_unique() > 1:
+        return over_time(rows, periods[0], others)
+    return _by_segment(rows, keys)
+
+
+def _by_segment(rows: pl.DataFrame, keys: list[Key]) -> Chart:
+    models, segments = split(keys, "model")
+    items, facets = segments or models, [_METRIC] if rows["metric"].n_unique() > 1 else []
+    if not segments and (rows["value"].abs() <= 1).all():
+        items, facets = [_METRIC], []
+    title = f"Metrics by {heading(segments)}" if segments else "Metrics"
+    rows = label(label(panels(rows, facets), "item", items), "series", models)
+    tips = theme.tooltips(rows, item="Group", series="Model", metric="Metric", value="Value", **_INTERVAL, n="Rows")
+    layers, size = _dots(rows, "value", _value_title(rows), tips, dodge=items != models)
+    subtitle = "Lines are confidence intervals" if rows["lower"].count() else ""
+    return theme.assemble(rows, layers, theme.title(title, subtitle), size, free="x")
+
+
+def over_time(rows: pl.DataFrame, period: Key, keys: list[Key]) -> Chart:
+    """A panel for each metric. Models are lines and segments then get panels; with one model they are lines."""
+    models, segments = split(keys, "model")
+    overlay, facets = (models, segments) if models else (segments, [])
+    undated = rows[period.field].has_nulls()
+    metrics = rows["metric"].n_unique()
+    rows = panels(rows.drop_nulls(period.field), [*facets, _METRIC] if metrics > 1 else facets)
+    rows = label(rows, "series", overlay)
+    # Wall-clock times on a UTC scale, or the reader's time zone would move a period into another day.
+    times = rows[period.field]
+    times = times.cast(pl.Datetime) if times.dtype == pl.Date else times.dt.replace_time_zone(None)
+    rows = label(rows, "period", [period]).with_columns(time=times.dt.epoch("ms"))
+
+    guide = theme.axis("Period", grid=False, ticks=True, tickColor=theme.GUIDE, **_time_ticks(times))
+    base = alt.Chart().encode(alt.X("time:T", axis=guide, scale=alt.Scale(type="utc", padding=10)))
+    values = base.encode(theme.y("value", _value_title(rows)))
+    colour = theme.colours(rows, heading(overlay), then=None)
+    tips = theme.tooltips(rows, panel="Panel", series="Line", period="Period", value="Value", **_INTERVAL, n="Rows")
+    lines = rows["series"].n_unique()
+    area = 30 if lines * times.n_unique() <= 100 else 8
+    layers = [
+        values.mark_line(strokeWidth=2 if lines <= 7 else 1.2).encode(**theme.colours(rows, heading(overlay))),
+        values.mark_circle(size=area, opacity=1).encode(**colour),
+        theme.hover(values).encode(tooltip=tips),
+    ]
+    notes = ["Rows without a period are not drawn"] if undated else []
+    if rows["lower"].count() and lines <= 7:
+        layers.insert(0, base.mark_area(opacity=0.13).encode(y="lower:Q", y2="upper:Q", **colour))
+        notes.insert(0, "Bands are confidence intervals")
+    return theme.assemble(
+        rows,
+        layers,
+        theme.title("Metrics over time", ". ".join(notes)),
+        theme.scaled(rows, 480, 280),
+        free="y" if metrics > 1 else "",
+        columns=metrics if facets and 1 < metrics <= 4 else None,
+    )
+
+
+def _value_title(rows: pl.DataFrame) -> str:
+    return str(rows["metric"][0]) if rows["metric"].n_unique() == 1 else "Value"
+
+
+def _time_ticks(times: pl.Series) -> dict[str, Any]:
+    """A tick at each period, labelled as finely as the periods differ and as often as there is room."""
+    spellings = {"1y": "%Y", "1mo": "%b %Y", "1d": "%d %b %Y"}
+    spelling = next((s for every, s in spellings.items() if (times.dt.truncate(every) == times).all()), "%d %b %H:%M")
+    ticks = times.unique().sort().dt.epoch("ms")
+    return {
+        "values": ticks.gather_every(len(ticks) // 25 + 1).to_list(),
+        "format": spelling,
+        "labelOverlap": "greedy",
+        "labelSeparation": 10,
+        "labelFlush": False,
+    }
+
+
+def compare(result: Any) -> Chart:
+    """Each model's difference from the baseline and its interval, from `ft.compare` or `ft.compare_runs`."""
+    rows, segments = read(
+        result,
+        "ft.compare",
+        labels=["model", "baseline", "metric"],
+        numbers=["difference"],
+        optional=["value", "baseline_value", *_INTERVAL, "p_value", "n"],
+    )
+    check_size(rows.height)
+    baselines = [text(name) for name in rows["baseline"].unique(maintain_order=True)]
+    models = [Key("model", "model"), *([Key("baseline", "baseline")] if len(baselines) > 1 else [])]
+    rows = label(label(panels(rows, [_METRIC]), "item", segments or models), "series", models if segments else [])
+    tips = theme.tooltips(
+        rows,
+        item="Group" if segments else "Model",
+        series="Model",
+        value="Value",
+        baseline_value="Baseline",
+        difference="Difference",
+        **_INTERVAL,
+        p_value="p-value",
+        n="Rows",
+    )
+    layers, size = _dots(rows, "difference", "Model minus baseline", tips, dodge=True)
+    title = theme.title(
+        f"Difference from {listing(baselines, most=3)}", "An interval that crosses zero could be chance"
+    )
+    return theme.assemble(rows, [theme.guide(x=0), *layers], title, size, free="x")
+
+
+def _dots(
+    rows: pl.DataFrame, field: str, title: str, tips: list[alt.Tooltip], *, dodge: bool
+) -> tuple[list[Any], tuple[int, int]]:
+    """A dot and its interval for each `item` and `series`, and the size of panel that they need."""
+    series = levels(rows, "series") if dodge else [""]
+    items = rows["item"].n_unique()
+    base = alt.Chart().encode(theme.items(levels(rows, "item")))
+    if len(series) > 1:
+        base = base.encode(alt.YOffset("series:N", scale=alt.Scale(domain=series, paddingOuter=0.2)))
+    colour = theme.colours(rows, "model", then=None)
+    dots = base.encode(theme.x(field, title, padding=22))
+    layers = [
+        base.mark_rule(strokeWidth=2, opacity=0.6).encode(x="lower:Q", x2="upper:Q", **colour),
+        dots.mark_point(filled=True, size=70, opacity=1).encode(
+            tooltip=tips, **theme.colours(rows, "model", then="shape")
+        ),
+    ]
+    if not rows["lower"].count():
+        del layers[0]
+    step = 8 + 10 * len(series)
+    if items * len(series) <= _MOST_VALUE_LABELS:
+        values = dots.mark_text(dy=-11, fontSize=10, color=theme.MUTED)
+        layers.append(values.encode(alt.Text(f"{field}:Q", format=",.3r")))
+        step = 32 if len(series) == 1 else 12 + 30 * len(series)
+    return layers, (theme.scaled(rows, 420, 0)[0], step * items + 12)
+
+
+def weak_slices(result: Any) -> Chart:
+    """The worst slices of `ft.weak_slices`, each as a line from the overall value to its own."""
+    rows, keys = read(
+        result,
+        "ft.weak_slices",
+        labels=["slice", "metric"],
+        numbers=["value", "overall"],
+        optional=["difference", "n", "p_value", "q_value"],
+        allow_empty=True,
+    )
+    if rows.is_empty():
+        words = alt.Chart().mark_text(text="No slice does worse than overall, beyond chance", color=theme.MUTED)
+        return theme.assemble(panels(pl.DataFrame({"n": [0]}), []), [words], theme.title("Weak slices", ""), (420, 60))
+    _, groups = split(keys, "column", "level", "column_2", "level_2")
+    found = rows.height
+    rows = panels(rows, groups).filter(pl.int_range(pl.len()).over("panel") < _MOST_SLICES)
+    rows = label(rows, "item", [Key("slice", "slice")])
+    tips = theme.tooltips(rows, item="Slice", value="Value", overall="Overall", n="Rows", q_value="q-value")
+    base = alt.Chart().encode(theme.items(None))
+    colour = theme.PALETTE[1]
+    values = base.encode(theme.x("value", ", ".join(rows["metric"].unique().sort()), padding=22))
+    layers = [
+        values.mark_rule(color=colour, strokeWidth=2, opacity=0.5).encode(x2="overall:Q"),
+        alt.Chart()
+        .transform_aggregate(rows="count()", groupby=["overall"])
+        .mark_rule(color=theme.MUTED, strokeDash=[4, 4])
+        .encode(x="overall:Q"),
+        values.mark_circle(color=colour, size=80, opacity=1).encode(tooltip=tips),
+        values.mark_text(dy=-11, fontSize=10, color=theme.MUTED).encode(alt.Text("value:Q", format=",.3r")),
+    ]
+    shown = f"The worst {rows.height} of {found:,}. " if rows.height < found else ""
+    title = theme.title("Weak slices", f"{shown}The dashed line is the value over all rows")
+    longest = rows.group_by("panel").len().select(pl.max("len")).item()
+    return theme.assemble(rows, layers, title, (theme.scaled(rows, 420, 0)[0], 30 * longest + 12), free="y")

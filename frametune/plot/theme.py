@@ -1,0 +1,166 @@
+"""The look that all charts share.
+
+It is set on each axis, legend and title rather than through a theme or `configure`, which leaves the user's
+own Altair theme alone and lets our charts be combined with `|` and `&`.
+"""
+
+from typing import Any, TypeAlias
+
+import altair as alt
+import polars as pl
+
+from frametune.plot.results import check_size, levels, text
+
+Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.ConcatChart
+
+# Okabe and Ito's colour-blind-safe palette, with its faint yellow left out.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333"]
+DASHES = [[1, 0], [7, 4], [2, 3], [9, 3, 2, 3], [14, 4]]
+SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
+BLUES = ["#F3F8FC", "#8FC1E0", "#005A8F"]
+INK, MUTED, GUIDE, GRID = "#1F2933", "#52606D", "#9AA5B1", "#EBEEF1"
+NUMBER = ",.6~r"
+
+_MOST_IN_LEGEND = 3 * len(PALETTE)
+_TEXT: dict[str, Any] = {
+    "labelColor": MUTED,
+    "labelFontSize": 11,
+    "titleColor": MUTED,
+    "titleFontSize": 12,
+    "titleFontWeight": "normal",
+}
+
+
+def axis(title: str | None, **options: Any) -> alt.Axis:
+    """An axis with a light grid and no frame."""
+    style = {"gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8}
+    return alt.Axis(title=title and text(title), **_TEXT | style | options)
+
+
+def legend(title: str | None, **options: Any) -> alt.Legend:
+    """A legend beside the chart."""
+    return alt.Legend(
+        title=title and text(title), **_TEXT | {"labelFontSize": 12, "labelLimit": 220, "symbolOpacity": 1} | options
+    )
+
+
+def x(field: str, title: str | None, *, format: str = NUMBER, **scale: Any) -> alt.X:
+    """A horizontal axis of numbers."""
+    guide = axis(title, grid=True, tickCount=5, format=format, labelSeparation=6, labelFlush=False)
+    return alt.X(f"{field}:Q", axis=guide, scale=alt.Scale(**{"zero": False} | scale))
+
+
+def y(field: str, title: str | None, *, format: str = NUMBER, **scale: Any) -> alt.Y:
+    """A vertical axis of numbers."""
+    guide = axis(title, grid=True, tickCount=5, format=format, labelFlush=True)
+    return alt.Y(f"{field}:Q", axis=guide, scale=alt.Scale(**{"zero": False} | scale))
+
+
+def items(names: list[str] | None) -> alt.Y:
+    """A vertical axis with a line for each `item`: these in every panel, or each panel's own."""
+    guide = axis(None, grid=True, labelLimit=240, labelFontSize=12, labelColor=INK)
+    return alt.Y("item:N", axis=guide, sort=None, scale=alt.Scale(domain=names or alt.Undefined))
+
+
+def colours(rows: pl.DataFrame, title: str, *, then: str | None = "strokeDash") -> dict[str, Any]:
+    """Channels that tell each `series` apart: colour, and the channel `then` once the colours run out."""
+    names = levels(rows, "series")
+    if names == [""]:
+        return {"color": alt.ColorValue(PALETTE[0])}
+    if len(names) > _MOST_IN_LEGEND:
+        return {"color": alt.ColorValue(PALETTE[0] + "55"), "detail": alt.Detail("series:N")}
+    laps, places = zip(*(divmod(number, len(PALETTE)) for number in range(len(names))), strict=True)
+    scale = alt.Scale(domain=names, range=[PALETTE[place] for place in places])
+    channels: dict[str, Any] = {"color": alt.Color("series:N", scale=scale, legend=legend(title))}
+    if then and any(laps):
+        styles: list[Any] = [(SHAPES if then == "shape" else DASHES)[lap] for lap in laps]
+        scale = alt.Scale(domain=names, range=styles)
+        channel = alt.Shape if then == "shape" else alt.StrokeDash
+        channels[then] = channel("series:N", scale=scale, legend=legend(title))
+    return channels
+
+
+def tooltips(rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
+    """A line for each of these fields that holds something. Titles are ours: Vega puts them into code."""
+    lines = []
+    for field, title in titles.items():
+        values = rows[field].drop_nulls()
+        if values.dtype.is_numeric() and len(values):
+            whole = (values == values.round()).all()
+            lines.append(alt.Tooltip(f"{field}:Q", title=title, format="," if whole else ",.4~r"))
+        elif (values.cast(pl.String) != "").any():
+            lines.append(alt.Tooltip(f"{field}:N", title=title))
+    return lines
+
+
+def guide(**position: float) -> alt.Chart:
+    """A dashed line of reference, once in each panel."""
+    line = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=GUIDE, strokeDash=[4, 4], clip=True)
+    channels = {"x": alt.XDatum, "y": alt.YDatum, "x2": alt.X2Datum, "y2": alt.Y2Datum}
+    return line.encode(*(channels[name](value) for name, value in position.items()))
+
+
+def title(words: str, subtitle: str) -> alt.Title:
+    """A title at the top left, over a line on how to read the chart."""
+    return alt.Title(
+        words,
+        subtitle=subtitle,
+        anchor="start",
+        color=INK,
+        fontSize=16,
+        offset=14,
+        subtitleColor=MUTED,
+        subtitleFontSize=12,
+        subtitlePadding=6,
+    )
+
+
+def scaled(rows: pl.DataFrame, width: int, height: int) -> tuple[int, int]:
+    """The size of a panel, which shrinks when there are several."""
+    count = rows["panel"].n_unique()
+    share = 1 if count == 1 else 0.75 if count in (2, 4) else 0.6
+    return round(width * share), round(height * share)
+
+
+def data(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows as a chart holds them."""
+    check_size(rows.height)
+    return rows.drop(pl.selectors.starts_with("key_")).with_columns(pl.selectors.enum().cast(pl.String))
+
+
+def view(layers: list[Any], size: tuple[int, int]) -> alt.LayerChart:
+    """Layers drawn in one panel."""
+    return alt.LayerChart(layer=layers, width=size[0], height=size[1], view=alt.ViewBackground(stroke=None))
+
+
+def assemble(
+    rows: pl.DataFrame,
+    layers: list[Any],
+    heading: alt.Title,
+    size: tuple[int, int],
+    *,
+    free: str = "",
+    columns: int | None = None,
+) -> Chart:
+    """The finished chart: the layers in each `panel`. `free` names the axes that panels do not share."""
+    names = levels(rows, "panel")
+    panel = view(layers, size)
+    if names == [""]:
+        return panel.properties(data=data(rows), title=heading)
+    header = alt.Header(
+        title=None, labelColor=INK, labelFontSize=12, labelFontWeight="bold", labelLimit=size[0] + 20, labelPadding=6
+    )
+    return alt.FacetChart(
+        data=data(rows),
+        facet=alt.FacetFieldDef(field="panel", type="nominal", sort=names, header=header),
+        spec=panel,
+        columns=columns or (2 if len(names) == 4 else min(len(names), 3 if len(names) <= 9 else 4)),
+        spacing=24,
+        title=heading,
+        resolve={"scale": dict.fromkeys(free, "independent"), "axis": {"x": "independent"}},
+    )
+
+
+def hover(base: alt.Chart, *, clip: bool = False) -> alt.Chart:
+    """Unseen points, wider than a line and so easier to point at for a tooltip."""
+    return base.mark_circle(size=160, opacity=0, clip=clip, aria=False)

@@ -1,0 +1,194 @@
+"""The panels of a recorded evaluation."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from duckdb import DuckDBPyConnection
+
+from frametune import plot
+from frametune.plot.embedding import specification
+from frametune.plot.results import distinct, text
+from frametune.reporting import queries, views
+from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number
+from frametune.reporting.groups import Groups, segment_labels, segment_title
+from frametune.reporting.queries import query
+
+# The most that a panel ever holds.
+_TABLE_CELLS = 6_000
+_TREND_POINTS = 150_000
+_CURVE_LINES = 600
+_DOTS = 48
+
+_ALL_CLASSES = "Average"
+
+
+class EvaluationSection:
+    """An evaluation as it was read from the file, given its row of the overview."""
+
+    def __init__(self, connection: DuckDBPyConnection, evaluation: Mapping[str, Any]) -> None:
+        self.name: str = evaluation["name"]
+        self.groups = Groups.read(connection, self.name)
+        self.labels = segment_labels(self.groups.segments)
+        self.by = segment_title(self.groups.segments)
+        self.segmented = self.groups.all_segments > 1
+        self.latest = self.groups.cut(len(self.groups.segments)).fetch(connection, self._sql(queries.LATEST_METRICS))
+        kinds = connection.sql(self._sql(queries.METRICS)).select("model, class, metric").distinct().pl()
+        self.values_per_group = kinds.height
+        self.lines_per_group = kinds.select("model", "class").n_unique()
+        self.history = self._trend_groups(1).fetch(connection, self._sql(queries.METRICS))
+        self.curves = self._curve_groups(1).fetch(connection, self._sql(queries.CURVES))
+        self.cells = self._curve_groups(1).fetch(connection, self._sql(queries.CELLS))
+        self.pooled = connection.sql(self._sql(queries.POOLED_CELLS)).pl()
+
+        counts = [(evaluation[f"{noun}s"], noun) for noun in ("model", "segment", "period")]
+        self.facts = [
+            counted(evaluation["n"], "row"),
+            *([self.latest["model"][0]] if evaluation["models"] == 1 and self.latest.height else []),
+            *(counted(*count) for count in counts if count[0] > 1),
+            f"recorded {evaluation['recorded_at']:%Y-%m-%d %H:%M} UTC",
+        ]
+        self.summary = [self._metrics()]
+
+    def details(self, detail: float) -> list[Panel]:
+        """The panels after the summary, with the share `detail` of the most rows that they ever hold."""
+        panels = [self._trend(detail), self._slider(detail), self._curves(detail), self._table(detail)]
+        return [panel for panel in panels if panel]
+
+    def _sql(self, template: str) -> str:
+        return query(template, self.name)
+
+    def _trend_groups(self, detail: float) -> Groups:
+        return self.groups.cut(detail * _TREND_POINTS / self.values_per_group, periods=60)
+
+    def _curve_groups(self, detail: float) -> Groups:
+        return self.groups.cut(detail * _CURVE_LINES / self.lines_per_group)
+
+    def _labelled(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows with the labels that readers see."""
+
+        def spelled(name: str, missing: str) -> pl.Expr:
+            values = rows[name].drop_nulls().unique(maintain_order=True)
+            labels = distinct([missing, *(clipped(text(value)) for value in values.to_list())])[1:]
+            return pl.col(name).replace_strict(values, labels, default=missing, return_dtype=pl.String)
+
+        return rows.with_columns(
+            Segment=pl.col("segment").replace_strict(self.labels, default=None, return_dtype=pl.String),
+            Period=spelled("period", "No period"),
+            Class=spelled("class", _ALL_CLASSES),
+            Model=spelled("model", ""),
+        )
+
+    def _when(self) -> str:
+        latest = self.groups.periods[0]
+        return f"In the latest period, {text(latest)}." if latest else ""
+
+    def _metrics(self) -> Panel:
+        """The latest values: by segment, or else by class, or else all metrics at a glance."""
+        sql = [self._sql(queries.LATEST_METRICS)]
+        rows = self._labelled(self.groups.cut(len(self.labels)).keep(self.latest))
+        overall = rows.filter(pl.col("class").is_null())
+        if self.segmented and overall.height:
+            return self._dots(overall, "Segment", f"Metrics by {self.by}")
+        if not overall.height:
+            return self._dots(rows.with_columns(Class=pl.format("{} · {}", "Segment", "Class")), "Class", "Metrics")
+        if overall["model"].n_unique() > 1:
+            return self._dots(overall, "Model", "Metrics by model")
+        tiles = {row["metric"]: _value(row) for row in overall.iter_rows(named=True)}
+        return Panel("Metrics", sql, self._when(), tiles=tiles, half=True)
+
+    def _dots(self, rows: pl.DataFrame, item: str, title: str) -> Panel:
+        models = ["model"] if item != "Model" and rows["model"].n_unique() > 1 else []
+        ends = max(_DOTS // (4 * rows["model"].n_unique() if models else 4), 2)
+        specs = {}
+        for (metric,), part in rows.group_by("metric", maintain_order=True):
+            # One undefined value says little, so such groups are the first to give way.
+            means = part.group_by(item, maintain_order=True).agg(pl.mean("value"))
+            ranked = means.sort("value", descending=True, nulls_last=True, maintain_order=True)
+            if ranked.height > 2 * ends:
+                ranked = ranked.drop_nulls() if ranked["value"].count() else ranked
+                ranked = pl.concat([ranked.head(ends), ranked.slice(ends).tail(ends)])
+            shown = ranked.select(item).join(part, on=item, maintain_order="left_right")
+            frame = shown.select(item, *models, "metric", "value", "lower", "upper", "n")
+            specs[str(metric)] = specification(plot.evaluate(frame))
+        count = rows[item].n_unique()
+        note = f"The highest and lowest {ends} of {count:,}." if count > 2 * ends else ""
+        note = " ".join([self._when(), note])
+        return Panel(
+            title, [self._sql(queries.LATEST_METRICS)], note, kind="chart", data=charts(specs, "Metric"), half=True
+        )
+
+    def _trend(self, detail: float) -> Panel | None:
+        groups = self._trend_groups(detail)
+        rows = self._labelled(groups.keep(self.history)).with_columns(Metric="metric")
+        if rows["period"].drop_nulls().n_unique() < 2:
+            return None
+        sql = [self._sql(queries.METRICS)]
+        return Panel("Metrics over time", sql, groups.note(), kind="trend", data=views.trends(rows), half=True)
+
+    def _in_model_order(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Models as they were recorded, and classes sorted, whatever order a query gave."""
+        models = self.history["model"].unique(maintain_order=True).to_list()
+        place = pl.col("model").replace_strict(models, range(len(models)), default=len(models))
+        return rows.sort(place, "model", "class")
+
+    def _curves(self, detail: float) -> Panel | None:
+        groups = self._curve_groups(detail)
+        rows = groups.keep(self._in_model_order(self.curves))
+        if rows.drop_nulls(["x", "y"]).is_empty():
+            return None
+        data = views.curves(self._labelled(rows))
+        return Panel("Curves", [self._sql(queries.CURVES)], groups.note(), kind="curves", data=data)
+
+    def _slider(self, detail: float) -> Panel | None:
+        groups = self._curve_groups(detail)
+        rows = self._labelled(groups.keep(self._in_model_order(self.cells)))
+        if not rows["threshold"].is_finite().any():
+            return None
+        sql = [self._sql(queries.CELLS)]
+        if self.segmented or self.groups.all_periods > 1:
+            pooled = self._in_model_order(self.pooled).sort(
+                "all_periods", "period", descending=True, maintain_order=True
+            )
+            pooled = pooled.filter(pl.col("period").is_in(groups.periods, nulls_equal=True) | pl.col("all_periods"))
+            if self.groups.all_periods == 1 or not self.segmented:
+                pooled = pooled.filter(pl.col("all_periods") == (not self.segmented))
+            pooled = self._labelled(pooled.with_columns(segment=pl.lit(self.groups.segments[0])))
+            every = distinct([*self.labels.values(), "All segments"])[-1]
+            pooled = pooled.with_columns(
+                Segment=pl.lit(every) if self.segmented else "Segment",
+                Period=pl.when("all_periods").then(pl.lit("All periods")).otherwise("Period"),
+            )
+            rows = pl.concat([pooled.select(rows.columns), rows])
+            sql.append(self._sql(queries.POOLED_CELLS))
+        used = self.latest["threshold"].drop_nulls()
+        data = views.cells(rows, start=used[0] if len(used) else None)
+        note = "A row is flagged when its score is at or above the threshold."
+        if groups.note():
+            note += f" {groups.note()} The totals over all segments or periods leave nothing out."
+        return Panel("Choose a threshold", sql, note, kind="slider", data=data)
+
+    def _table(self, detail: float) -> Panel:
+        """Every metric for each segment of the latest period, or for each period if there are no segments."""
+        groups = self.groups.cut(detail * _TABLE_CELLS / self.values_per_group)
+        if self.segmented:
+            groups = dataclasses.replace(groups, periods=groups.periods[:1], all_periods=1)
+        rows = self._labelled(groups.keep(self.latest if self.segmented else self.history))
+        names = {"Segment": self.by, "Period": "Period", "Model": "Model", "Class": "Class"}
+        keys = [key for key in names if rows[key].n_unique() > 1] or ["Segment" if self.segmented else "Model"]
+        metrics = rows["metric"].unique(maintain_order=True).to_list()
+        lines = []
+        for labels, part in rows.group_by(keys, maintain_order=True):
+            values = {row["metric"]: _value(row) for row in part.iter_rows(named=True)}
+            numbers = [values.get(metric, Cell("")) for metric in metrics]
+            lines.append([*(Cell(str(label)) for label in labels), *numbers, Cell(f"{part['n'].max():,}")])
+        table = Table([*(names[key] for key in keys), *metrics, "Rows"], lines, text=range(len(keys)))
+        sql = self._sql(queries.LATEST_METRICS if self.segmented else queries.METRICS)
+        note = " ".join([self._when() if self.segmented else "", groups.note()])
+        return Panel("All metrics", [sql], note, table=table)
+
+
+def _value(row: Mapping[str, Any]) -> Cell:
+    interval = "" if row["lower"] is None else f"{number(row['lower'])} to {number(row['upper'])}"
+    return Cell(number(row["value"]), interval)
