@@ -5,10 +5,10 @@ method: once the signs of the coefficients are known the minimum is one linear s
 those signs, and ends at the exact answer wherever it started.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from frametune.tuning.linear.features import Floats
 
@@ -16,6 +16,7 @@ LEAST_RIDGE = 1e-10
 """Enough ridge to make the minimum unique: copies of a column then share their coefficient equally."""
 
 _ROUNDING = 1e-14
+_STAGE = 4
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class Penalty:
 
     lasso: float
     ridge: float
+
+    def stages(self, pull: float) -> Iterator["Penalty"]:
+        """Stronger penalties to pass through, from a fit whose zero coefficients have slopes up to `pull`.
+
+        Going straight to a weak lasso lets in many coefficients that must then leave one by one.
+        """
+        while self.lasso and (pull := pull / _STAGE) > _STAGE * max(self.lasso, LEAST_RIDGE):
+            yield Penalty(pull, self.ridge)
 
     def of(self, coefficients: Floats) -> float:
         return float(self.lasso * np.abs(coefficients).sum() + self.ridge / 2 * np.square(coefficients).sum())
@@ -34,24 +43,7 @@ def minimise(curvature: Floats, slope: Floats, penalty: Penalty, start: Floats) 
     if not penalty.lasso and penalty.ridge < LEAST_RIDGE:
         return start - _shortest_solution(curvature, slope + penalty.ridge * start, penalty.ridge)
     problem = _Problem(curvature, slope, Penalty(penalty.lasso, max(penalty.ridge, LEAST_RIDGE)), start)
-    if not penalty.lasso:
-        return start + problem.newton_step(start, np.ones_like(start))
-
-    best = problem.descend(start, np.sign(start))
-    visited = set()
-    # Each round lowers the objective, so signs come round again only at the minimum.
-    while (signs := np.sign(best)).astype(np.int8).tobytes() not in visited:
-        visited.add(signs.astype(np.int8).tobytes())
-        gradient = problem.gradient(best)
-        excess = np.where(signs, 0, np.abs(gradient) - penalty.lasso)
-        # Letting in a few at a time keeps the solves small when the answer is sparse.
-        entering = np.argsort(-excess, kind="stable")[: 16 + np.count_nonzero(signs) // 4]
-        entering = entering[excess[entering] > _ROUNDING * min(penalty.lasso * 100, 1)]
-        if not entering.size:
-            break
-        signs[entering] = -np.sign(gradient[entering])
-        best = problem.descend(best, signs)
-    return best
+    return problem.solve() if penalty.lasso else start + problem.newton_step(start, np.ones_like(start))
 
 
 def _shortest_solution(curvature: Floats, target: Floats, ridge: float) -> Floats:
@@ -78,11 +70,28 @@ class _Problem:
         active = np.flatnonzero(signs)
         system = self.curvature[np.ix_(active, active)]
         system.flat[:: len(active) + 1] += self.penalty.ridge
-        factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
         gradient = self.gradient(at) + self.penalty.lasso * signs
         step = np.zeros_like(at)
-        step[active] = -linalg.cho_solve(factor, gradient[active], check_finite=False)
+        step[active] = -np.linalg.solve(system, gradient[active])
         return step
+
+    def solve(self) -> Floats:
+        """Let in the zero coefficients that pull harder than the lasso holds them, until none does."""
+        best = self.descend(self.start, np.sign(self.start))
+        visited = set()
+        # Each round lowers the objective, so signs come round again only at the minimum.
+        while (signs := np.sign(best)).astype(np.int8).tobytes() not in visited:
+            visited.add(signs.astype(np.int8).tobytes())
+            gradient = self.gradient(best)
+            excess = np.where(signs, 0, np.abs(gradient) - self.penalty.lasso)
+            # A few at a time keeps the solves small when the answer is sparse.
+            entering = np.argsort(-excess, kind="stable")[: 16 + np.count_nonzero(signs) // 4]
+            entering = entering[excess[entering] > _ROUNDING * min(100 * self.penalty.lasso, 1)]
+            if not entering.size:
+                break
+            signs[entering] = -np.sign(gradient[entering])
+            best = self.descend(best, signs)
+        return best
 
     def descend(self, at: Floats, signs: Floats) -> Floats:
         """Go downhill, dropping the coefficients that reach 0, to the minimum over those that are left."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,10 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from frametune.errors import FrametuneError
+from frametune.tuning.linear.blocks import row_blocks
 from frametune.tuning.linear.design import Design
 from frametune.tuning.linear.features import Column, Floats, Kind, check_size
-
-_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Number:
     @classmethod
     def learn(cls, column: Column, share: Floats) -> "Number":
         with np.errstate(invalid="ignore"):
-            mean = share @ column.values
+            mean = np.einsum("i,i", share, column.values)
         if not (complete := bool(np.isfinite(mean))):
             known = ~_missing(column)
             mean = np.average(column.values[known], weights=share[known]) if known.any() else 0
         return cls(column.name, column.kind, float(mean), complete)
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
         return [self.name]
 
@@ -64,7 +64,7 @@ class Text:
         """Of two levels the first has no term, so that yes/no is penalised just as a Boolean is."""
         return int(len(self.levels) <= 2)
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
         names = [f"{self.name} is missing" if x is None else f"{self.name}={x}" for x in self.levels]
         return names[self.skipped :]
@@ -101,7 +101,7 @@ class Encoding:
         _check_size(columns, classes if classes > 2 else 1)
         return cls([(Text if column.kind == "text" else Number).learn(column, share) for column in columns])
 
-    @property
+    @cached_property
     def terms(self) -> list[str]:
         return [term for encoder in self.encoders for term in encoder.terms]
 
@@ -110,7 +110,7 @@ class Encoding:
         """Whether a mean stands in for missing numbers in the rows that were learned from."""
         return any(isinstance(encoder, Number) and not encoder.complete for encoder in self.encoders)
 
-    @property
+    @cached_property
     def centre(self) -> Floats:
         """What is taken from each of the design's terms."""
         means = [encoder.mean for encoder in self.encoders if isinstance(encoder, Number)]
@@ -125,8 +125,7 @@ class Encoding:
         for target, (number, column) in zip(dense[1:], numbers, strict=True):
             np.subtract(column.values if number.complete else number.filled(column), number.mean, out=target)
         levels = [encoder.indicators(column) for encoder, column in pairs if isinstance(encoder, Text)]
-        indicators = sparse.vstack([sparse.csr_array((0, dense.shape[1])), *levels], format="csr")
-        return Design(dense, indicators, self.centre)
+        return Design(dense, sparse.vstack(levels, format="csr") if levels else None, self.centre)
 
     def in_term_order(self, coefficients: Floats) -> Floats:
         """Coefficients of the design's columns, where numbers come first, in the order of `terms`."""
@@ -148,17 +147,14 @@ class Encoding:
                 numbers.append(encoder.filled(column))
                 places.append(start)
             start = stop
-        for first in range(0, predicted.shape[1] if numbers else 0, _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
+        for rows in row_blocks(predicted.shape[1] if numbers else 0):
             predicted[:, rows] += coefficients[:, places] @ np.array([values[rows] for values in numbers])
         return predicted
 
 
 def _missing(column: Column) -> NDArray[np.bool_]:
     if np.isinf(column.values).any():
-        raise FrametuneError(
-            f"Column {column.name!r} holds infinite values. Replace them with a number or with null."
-        )
+        raise FrametuneError(f"Column {column.name!r} holds infinite values. Replace them with a number or with null.")
     missing: NDArray[np.bool_] = np.isnan(column.values)
     return missing
 

@@ -55,7 +55,7 @@ class _PenalisedModel(BaseEstimator):  # type: ignore[misc]
         return columns
 
     def _keep(self, encoding: Encoding, intercept: Any, coefficients: Floats) -> Self:
-        self._encoding, self.terms_ = encoding, encoding.terms
+        self._encoding, self.terms_ = encoding, list(encoding.terms)
         self.intercept_, self.coef_ = intercept, encoding.in_term_order(coefficients)
         return self
 

@@ -1,17 +1,18 @@
 """Penalised least squares, which needs only the means and covariances of its rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
 
+from frametune.tuning.linear.blocks import each, row_blocks
 from frametune.tuning.linear.design import Design, spread
 from frametune.tuning.linear.elastic_net import Penalty, minimise
 from frametune.tuning.linear.encoding import Encoding
 from frametune.tuning.linear.features import Floats, take
 from frametune.tuning.linear.sample import Sample
 
-_ROWS_AT_ONCE = 16_384
 _LEAST_KEPT = 0.05
 
 
@@ -30,19 +31,23 @@ class Moments:
         centred = truth - truth_centre
         with np.errstate(over="ignore", invalid="ignore"):
             mixed = design.products((share * centred)[None])
-            sums = np.block([[design.gram(share), mixed.T], [mixed, share @ centred**2]])
+            sums = np.block([[design.gram(share), mixed.T], [mixed, (share * centred**2).sum()]])
         return cls(sums, np.append(design.centre, truth_centre))
 
     @classmethod
     def of_sample(cls, sample: Sample, encoding: Encoding) -> "Moments":
         """Taken a block of rows at a time, so that the whole design is never held."""
-        truth, size = sample.numbers(), max(_ROWS_AT_ONCE, 32 * len(encoding.terms))
-        truth_centre = float(sample.share @ truth)
-        blocks = (slice(start, start + size) for start in range(0, len(truth), size))
-        parts = (
-            cls.of(encoding.design(take(sample.columns, rows)), truth[rows], sample.share[rows], truth_centre)
-            for rows in blocks
-        )
+        truth = sample.numbers()
+        truth_centre = float(np.average(truth, weights=sample.share))
+
+        def of_block(rows: slice) -> Moments:
+            design = encoding.design(take(sample.columns, rows))
+            return cls.of(design, truth[rows], sample.share[rows], truth_centre)
+
+        return cls.total(each(of_block, row_blocks(len(truth)), terms=len(encoding.terms)))
+
+    @classmethod
+    def total(cls, parts: Iterable["Moments"]) -> "Moments":
         return reduce(lambda one, other: cls(one.sums + other.sums, one.centre), parts)
 
     def without(self, part: "Moments") -> "Moments | None":
@@ -86,7 +91,14 @@ class LeastSquaresPath:
     def fit(self, penalty: Penalty) -> tuple[Floats, Floats]:
         """One intercept and one row of coefficients, on the original scale."""
         scaled = Penalty(penalty.lasso / self._truth_scale, penalty.ridge / self._truth_scale)
-        start = self._solution if penalty.lasso else np.zeros_like(self._solution)
-        self._solution = minimise(self._correlation, self._correlation @ start - self._target, scaled, start)
+        if not penalty.lasso:
+            self._solution = np.zeros_like(self._solution)
+        pull = np.abs(self._slope()[self._solution == 0]).max(initial=0)
+        for stage in [*scaled.stages(pull), scaled]:
+            self._solution = minimise(self._correlation, self._slope(), stage, self._solution)
         coefficients = (self._solution * self._truth_scale * self._unscale)[None]
         return self._mean[-1] - coefficients @ self._mean[:-1], coefficients
+
+    def _slope(self) -> Floats:
+        slope: Floats = self._correlation @ self._solution - self._target
+        return slope

@@ -15,7 +15,7 @@ from frametune.tuning.linear.elastic_net import LEAST_RIDGE, Penalty, minimise
 from frametune.tuning.linear.features import Floats
 
 _MOST_STEPS = 200
-_CONVERGED = 1e-18
+_CONVERGED = 1e-19
 # The curvature of the log loss changes by a factor of about exp(d) at most when the logits move by d.
 _SAFE_MOVE = 0.3
 _STALE_MOVE = 0.1
@@ -24,7 +24,7 @@ _STALE_MOVE = 0.1
 def probabilities(logits: Floats) -> Floats:
     """A row for each class."""
     if len(logits) == 1:
-        return np.asarray(special.expit(np.vstack([-logits, logits])))
+        return _logistic(np.vstack([-logits, logits]))
     return np.asarray(special.softmax(logits, axis=0))
 
 
@@ -41,9 +41,10 @@ class LogisticPath:
         self._unscale = np.append(1, 1 / np.where(deviations, deviations, np.inf))
 
         prior = np.log(np.bincount(labels, share))
-        intercepts = np.diff(prior) if len(prior) == 2 else prior - prior.mean()
-        self._parameters = np.pad(intercepts[:, None], [(0, 0), (0, len(deviations))])
+        self._base_rates = np.diff(prior) if len(prior) == 2 else prior - prior.mean()
+        self._parameters = np.pad(self._base_rates[:, None], [(0, 0), (0, len(deviations))])
         self._logits = self._logits_of(self._parameters)
+        self._gradient = self._measure_gradient()
         self._moved = np.inf
 
     def fit(self, penalty: Penalty) -> tuple[Floats, Floats]:
@@ -55,32 +56,43 @@ class LogisticPath:
                 "coefficients have no finite best value. They were cut short. Use a penalty above 0."
             )
         coefficients = (self._parameters * self._unscale)[:, 1:]
+        if not coefficients.any():
+            # Between classes of equal weight, rounding left over from earlier fits would pick the winner.
+            return self._base_rates, coefficients
         intercepts = self._parameters[:, 0] - coefficients @ self._design.centre
         return intercepts - (intercepts.mean() if len(intercepts) > 1 else 0), coefficients
 
     def _converge(self, penalty: Penalty) -> None:
-        for _ in range(_MOST_STEPS):
-            if self._moved > _STALE_MOVE:
-                self._measure_curvature()
-            step = self._newton_step(self._gradient(), penalty)
-            move = self._logits_of(step)
-            length = self._step_length(step, move, penalty)
-            self._parameters += length * step
-            self._logits += length * move
-            self._moved += length * _largest(move)
-            flat = step.T.ravel()
-            if flat @ self._curvature @ flat <= _CONVERGED * self._curvature.diagonal().max():
-                return
-        warn(f"The logistic fit did not converge in {_MOST_STEPS} steps. Use a larger penalty.")
+        pull = np.abs(self._gradient[:, 1:][self._parameters[:, 1:] == 0]).max(initial=0)
+        for stage in penalty.stages(pull):
+            self._improve(stage)
+        if not any(self._improve(penalty) for _ in range(_MOST_STEPS)):
+            warn(f"The logistic fit did not converge in {_MOST_STEPS} steps. Use a larger penalty.")
+
+    def _improve(self, penalty: Penalty) -> bool:
+        """Take a step, or say that the fit has converged."""
+        if self._moved > _STALE_MOVE:
+            self._measure_curvature()
+        step = self._newton_step(self._gradient, penalty)
+        flat = step.T.ravel()
+        if flat @ self._curvature @ flat <= _CONVERGED * self._curvature.diagonal().max():
+            return True
+        move = self._logits_of(step)
+        length = self._step_length(step, move, penalty)
+        self._parameters += length * step
+        self._logits += length * move
+        self._moved += length * _largest(move)
+        self._gradient = self._measure_gradient()
+        return False
 
     def _logits_of(self, parameters: Floats) -> Floats:
         return self._design.combine(parameters * self._unscale)
 
-    def _gradient(self) -> Floats:
+    def _measure_gradient(self) -> Floats:
         # The true class's error is the others' probability: 1 - p would round away in a confident fit.
         if len(self._logits) == 1:
             sign = 1 - 2.0 * self._labels
-            errors = sign * special.expit(sign * self._logits)
+            errors = sign * _logistic(sign * self._logits)
         else:
             errors, truth = probabilities(self._logits), (self._labels, np.arange(len(self._labels)))
             errors[truth] = 0
@@ -119,9 +131,7 @@ class LogisticPath:
         if largest > _SAFE_MOVE:
             before = self._objective(self._parameters, self._logits, penalty)
             while length * largest > _SAFE_MOVE:
-                after = self._objective(
-                    self._parameters + length * step, self._logits + length * move, penalty
-                )
+                after = self._objective(self._parameters + length * step, self._logits + length * move, penalty)
                 if after <= before:
                     break
                 length /= 2
@@ -129,17 +139,24 @@ class LogisticPath:
 
     def _objective(self, parameters: Floats, logits: Floats, penalty: Penalty) -> float:
         if len(logits) == 1:
-            losses = -special.log_expit((2.0 * self._labels - 1) * logits[0])
+            against = (1 - 2.0 * self._labels) * logits[0]
+            losses = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
         else:
             losses = special.logsumexp(logits - np.take_along_axis(logits, self._labels[None], 0), axis=0)
-        return float(self._share @ losses) + penalty.of(parameters[:, 1:])
+        return float((self._share * losses).sum()) + penalty.of(parameters[:, 1:])
 
     def _is_separated(self) -> bool:
         """Whether only the least ridge holds the logits back: without its pull they would move on."""
         pull = LEAST_RIDGE * self._parameters
         pull[:, 0] = 0
-        step = self._newton_step(self._gradient() - pull, Penalty(0, LEAST_RIDGE))
+        step = self._newton_step(self._gradient - pull, Penalty(0, LEAST_RIDGE))
         return _largest(self._logits_of(step)) > _SAFE_MOVE
+
+
+def _logistic(logits: Floats) -> Floats:
+    """As scipy.special.expit, which takes four times as long."""
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-logits)))
 
 
 def _largest(move: Floats) -> float:

@@ -11,6 +11,9 @@ from sklearn.utils.validation import column_or_1d
 from frametune.errors import FrametuneError, listing
 from frametune.tuning.linear.features import Column, Floats, take
 
+MOST_CLASSES = 100
+"""A Newton step passes over the rows once for each pair of classes."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -23,7 +26,10 @@ class Sample:
     @classmethod
     def of(cls, columns: list[Column], truth: Any, weight: Any) -> "Sample":
         count = len(columns[0].values)
-        truth = column_or_1d(np.asarray(truth), warn=True)
+        try:
+            truth = column_or_1d(np.asarray(truth), warn=True)
+        except ValueError as error:
+            raise FrametuneError(f"{error} Give one column of numbers or labels.") from error
         if len(truth) != count:
             raise FrametuneError(f"There are {count:,} rows but {len(truth):,} values of y. Give one a row.")
         weight = _checked_weights(weight, count)
@@ -37,13 +43,9 @@ class Sample:
         try:
             numbers = self.truth.astype(np.float64, copy=False)
         except (TypeError, ValueError) as error:
-            raise FrametuneError(
-                f"LinearReg needs numbers for y ({error}). For labels use LogisticReg."
-            ) from error
+            raise FrametuneError(f"LinearReg needs numbers for y ({error}). For labels use LogisticReg.") from error
         if self.truth.dtype.kind in "mM":
-            raise FrametuneError(
-                "LinearReg needs numbers for y, not dates or times. Convert it, say to days."
-            )
+            raise FrametuneError("LinearReg needs numbers for y, not dates or times. Convert it, say to days.")
         if not np.isfinite(numbers).all():
             raise FrametuneError("y holds null, NaN or infinity. Leave those rows out.")
         return numbers
@@ -67,6 +69,11 @@ class Sample:
         if len(classes) < 2:
             raise FrametuneError(
                 f"The rows hold only one class, {listing(classes.tolist())}. LogisticReg needs two or more."
+            )
+        if len(classes) > MOST_CLASSES:
+            raise FrametuneError(
+                f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES}. "
+                "Merge the rare ones or, if these are amounts, use LinearReg."
             )
         return classes, np.searchsorted(classes, self.truth)
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError
+from frametune.tuning.linear.blocks import each, row_blocks
+from frametune.tuning.linear.design import Design
 from frametune.tuning.linear.elastic_net import Penalty
 from frametune.tuning.linear.encoding import Encoding
 from frametune.tuning.linear.estimators import LinearReg, LogisticReg, checked_penalty
@@ -42,9 +44,7 @@ class LinearShortcut(Shortcut):
     def varies(model: Estimator) -> set[str]:
         return {"penalty", "mixture"} if type(model) in (LinearReg, LogisticReg) else set()
 
-    def predict(
-        self, fold: Fold, candidates: Sequence[Params]
-    ) -> Iterator[tuple[int, Prediction | Exception]]:
+    def predict(self, fold: Fold, candidates: Sequence[Params]) -> Iterator[tuple[int, Prediction | Exception]]:
         penalties = {}
         for position, candidate in enumerate(candidates):
             try:
@@ -79,20 +79,30 @@ class LinearShortcut(Shortcut):
         """The moments of all rows less those held out, so that only the held-out rows are read."""
         if not fold.fits_the_rest or (whole := self._whole) is None:
             return None
-        rows = fold.held_out
-        design = whole.encoding.design(take(self._columns, rows))
-        part = Moments.of(design, self.training.truth[rows], whole.share[rows], whole.moments.centre[-1])
-        if (moments := whole.moments.without(part)) is None:
-            return None
-        return moments, lambda intercepts, slopes: design.combine(
-            np.column_stack([intercepts + slopes @ design.centre, slopes])
-        )
+        blocks, terms = row_blocks(len(fold.held_out)), len(whole.encoding.terms)
+        designs: dict[int, Design] = {}
+
+        def read(block: slice) -> Moments:
+            rows = fold.held_out[block]
+            design = designs[block.start] = whole.encoding.design(take(self._columns, rows))
+            return Moments.of(design, self.training.truth[rows], whole.share[rows], whole.moments.centre[-1])
+
+        def predictor(intercepts: Floats, slopes: Floats) -> Floats:
+            coefficients = np.column_stack([intercepts + slopes @ whole.encoding.centre, slopes])
+            estimates = np.empty((len(intercepts), len(fold.held_out)))
+
+            def fill(block: slice) -> None:
+                designs[block.start].combine(coefficients, out=estimates[:, block])
+
+            list(each(fill, blocks, terms=terms))
+            return estimates
+
+        moments = whole.moments.without(Moments.total(each(read, blocks, terms=terms)))
+        return None if moments is None else (moments, predictor)
 
     def _predictor(self, encoding: Encoding, fold: Fold) -> Predictor:
         columns = take(self._columns, fold.held_out)
-        return lambda intercepts, slopes: encoding.predict(
-            columns, intercepts, encoding.in_term_order(slopes)
-        )
+        return lambda intercepts, slopes: encoding.predict(columns, intercepts, encoding.in_term_order(slopes))
 
     def _sample(self, fold: Fold) -> Sample:
         return Sample.of(take(self._columns, fold.fit), self.training.truth[fold.fit], fold.weight)
