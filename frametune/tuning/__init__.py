@@ -1,9 +1,9 @@
-"""Tuning: models, search and runs."""
+"""Tuning. Imports run downward through `tuner`, `runs`, `search`, `problem` and `models`."""
 
-from frametune.tuning.comparison import compare_runs
-from frametune.tuning.fit import Fit
-from frametune.tuning.linear import LinearReg, LogisticReg
-from frametune.tuning.run import Run, load_run
+from frametune.tuning.models.linear import LinearReg, LogisticReg
+from frametune.tuning.runs.comparison import compare_runs
+from frametune.tuning.runs.fit import Fit
+from frametune.tuning.runs.run import Run, load_run
 from frametune.tuning.tuner import tune
 
 __all__ = ["Fit", "LinearReg", "LogisticReg", "Run", "compare_runs", "load_run", "tune"]

@@ -13,9 +13,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import open_table
-from frametune.tuning.inputs import days
-from frametune.tuning.linear import LinearReg, LogisticReg
-from frametune.tuning.shortcut import Estimator
+from frametune.tuning.models.inputs import days
+from frametune.tuning.models.linear import LinearReg, LogisticReg
+from frametune.tuning.models.shortcut import Estimator
 
 PRESETS = ("linear", "logistic", "naive_bayes", "forest", "boosting")
 _MOST_LEVELS = 32

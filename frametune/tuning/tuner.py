@@ -5,19 +5,26 @@ from sklearn.base import clone, is_classifier
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import Data
 from frametune.store import Db, open_store, read_run, write_run
-from frametune.tuning import preparation
-from frametune.tuning.balance import check_balance
-from frametune.tuning.candidates import Grid, expand
-from frametune.tuning.continuing import open_run
-from frametune.tuning.describe import plain
-from frametune.tuning.estimators import title, variants
-from frametune.tuning.inputs import Form
-from frametune.tuning.racing import MIN_FOLDS
-from frametune.tuning.run import Run
-from frametune.tuning.scoring import Metrics
-from frametune.tuning.search import refuse_if_all_failed, run_search, warn_of_failures
-from frametune.tuning.shortcut import Estimator
-from frametune.tuning.table import Names, read_table
+from frametune.tuning.models.describe import plain
+from frametune.tuning.models.estimators import title, variants
+from frametune.tuning.models.inputs import Form
+from frametune.tuning.models.shortcut import Estimator
+from frametune.tuning.problem.balance import check_balance
+from frametune.tuning.problem.scoring import Metrics
+from frametune.tuning.problem.setup import (
+    Setup,
+    check_folds_have_classes,
+    check_weights_reach_the_fit,
+    make_scorer,
+    read_task,
+)
+from frametune.tuning.problem.table import Names, read_table
+from frametune.tuning.runs.continuing import open_run
+from frametune.tuning.runs.run import Run
+from frametune.tuning.search.candidates import Grid, expand
+from frametune.tuning.search.job import Job
+from frametune.tuning.search.racing import MIN_FOLDS
+from frametune.tuning.search.rounds import refuse_if_all_failed, run_search, warn_of_failures
 
 _IF_EXISTS = ("continue", "replace")
 
@@ -93,12 +100,12 @@ def tune(
     )
     if search == "race" and len(table.resampling.ids) < MIN_FOLDS:
         raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
-    task = preparation.read_task(table, kinds, positive)
-    scorer = preparation.make_scorer(table, task, metrics, balances)
+    task = read_task(table, kinds, positive)
+    scorer = make_scorer(table, task, metrics, balances)
     form = Form.of(kinds, from_pandas=table.from_pandas)
-    setup = preparation.Setup(clone(model), form, table, task, scorer, balance, seed)
-    preparation.check_weights_reach_the_fit(table, kinds, balances)
-    preparation.check_folds_have_classes(setup)
+    setup = Setup(clone(model), form, table, task, scorer, balance, seed)
+    check_weights_reach_the_fit(table, kinds, balances)
+    check_folds_have_classes(setup)
 
     store, name = open_store(db), title(model) if name is None else name
     with write_run(store, name) as writer:
@@ -110,7 +117,7 @@ def tune(
             replace=if_exists == "replace",
             save_predictions=save_predictions,
         )
-        job = setup.job(save_predictions=save_predictions)
+        job = Job.of(setup, save_predictions=save_predictions)
         errors = run_search(job, writer, numbered, scored, race=search == "race", n_jobs=n_jobs, name=name)
         fits = sum(number in numbered for number, _ in scored)
         refuse_if_all_failed(errors, fits)

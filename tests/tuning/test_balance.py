@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 
 import frametune as ft
-from frametune.tuning.balance import balanced
+from frametune.tuning.problem.balance import balanced
 from tests.tuning.tables import classes, numbers, tune, with_weights
 
 RARE = classes(cuts=(7,), rows=240)

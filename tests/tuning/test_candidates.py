@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import frametune as ft
-from frametune.tuning.describe import describe
+from frametune.tuning.models.describe import describe
 from tests.tuning.tables import Constant, classes, numbers, tune
 
 

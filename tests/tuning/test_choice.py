@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeRegressor
 
 import frametune as ft
-from frametune.tuning.racing import next_round
+from frametune.tuning.search.racing import next_round
 from tests.tuning.tables import Constant, arrays, classes, notes, numbers, splitter, tune, with_weights
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC, NuSVC
 
 import frametune as ft
-from frametune.tuning import ensembles, estimators
+from frametune.tuning.models import ensembles, estimators
 from tests.tuning.tables import Noted, arrays, classes, notes, numbers, splitter, tune
 
 

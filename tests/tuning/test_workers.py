@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 import frametune as ft
-from frametune.tuning import workers
+from frametune.tuning.search import workers
 from tests.tuning.tables import Constant, Noted, classes, note, notes, numbers, tune
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from frametune import FrametuneWarning
-from frametune.tuning.linear import LinearReg, LogisticReg
+from frametune.tuning.models.linear import LinearReg, LogisticReg
 from tests.tuning.linear.tables import classes_of, correlated, distance_from_optimum, mixed, outputs
 
 DATA = Path(__file__).parents[2] / "data"

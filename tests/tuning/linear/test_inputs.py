@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from frametune import FrametuneError
-from frametune.tuning.linear import LinearReg, LogisticReg
+from frametune.tuning.models.linear import LinearReg, LogisticReg
 from tests.tuning.linear.tables import classes_of, mixed, outputs
 
 

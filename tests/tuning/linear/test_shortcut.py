@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
 import frametune as ft
-from frametune.tuning.linear import LinearReg, LinearShortcut, LogisticReg
-from frametune.tuning.shortcut import Fold, Training
+from frametune.tuning.models.linear import LinearReg, LinearShortcut, LogisticReg
+from frametune.tuning.models.shortcut import Fold, Training
 from tests.tuning.linear.tables import classes_of, correlated, mixed, outputs
 
 DATA = Path(__file__).parents[2] / "data"

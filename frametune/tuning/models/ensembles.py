@@ -1,0 +1,60 @@
+"""Reads the predictions of smaller ensembles off the largest one."""
+
+import copy
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from sklearn import ensemble
+from sklearn.base import is_classifier
+
+from frametune.tuning.models.estimators import predict
+from frametune.tuning.models.shortcut import Estimator, Prediction
+
+# Exact types: a subclass may fit or predict in its own way. Members are seeded in order, whatever their number.
+_AVERAGED = {
+    ensemble.BaggingClassifier,
+    ensemble.BaggingRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+}
+_BOOSTED = {
+    ensemble.AdaBoostClassifier: "n_estimators",
+    ensemble.AdaBoostRegressor: "n_estimators",
+    ensemble.GradientBoostingClassifier: "n_estimators",
+    ensemble.GradientBoostingRegressor: "n_estimators",
+    ensemble.HistGradientBoostingClassifier: "max_iter",
+    ensemble.HistGradientBoostingRegressor: "max_iter",
+}
+
+
+def size_parameter(model: Estimator) -> str | None:
+    """The parameter that counts the members, if the first n of them are the ensemble of size n."""
+    return "n_estimators" if type(model) in _AVERAGED else _BOOSTED.get(type(model))
+
+
+def predict_at_sizes(largest: Estimator, inputs: Any, sizes: Collection[int]) -> Iterator[tuple[int, Prediction]]:
+    if type(largest) in _BOOSTED:
+        yield from _stages(largest, inputs, set(sizes))
+        return
+    for size in sorted(set(sizes)):
+        smaller = copy.copy(largest)
+        smaller.n_estimators, smaller.estimators_ = size, largest.estimators_[:size]
+        yield size, predict(smaller, inputs)
+
+
+def _stages(largest: Estimator, inputs: Any, wanted: set[int]) -> Iterator[tuple[int, Prediction]]:
+    def prediction(stage: Any) -> Prediction:
+        if not is_classifier(largest):
+            return Prediction(stage.copy())
+        return Prediction(largest.classes_[stage.argmax(axis=1)], stage, largest.classes_)
+
+    stages = largest.staged_predict_proba(inputs) if is_classifier(largest) else largest.staged_predict(inputs)
+    for size, stage in enumerate(stages, 1):
+        if size in wanted:
+            wanted.remove(size)
+            yield size, prediction(stage)
+    # Boosting stopped early, where each of the larger ensembles would have stopped too.
+    for size in wanted:
+        yield size, prediction(stage)

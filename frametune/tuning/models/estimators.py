@@ -1,0 +1,136 @@
+"""Setting up, fitting and asking any scikit-learn estimator."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import ensemble, get_config
+from sklearn.base import clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from frametune.errors import FrametuneError, unknown
+from frametune.tuning.models.describe import describe, is_estimator, plain
+from frametune.tuning.models.shortcut import Estimator, Params, Prediction, Weights
+
+# For these, `predict` would repeat the work of the scores. Others may have a threshold of their own.
+_PREDICT_THE_LIKELIEST = {
+    DecisionTreeClassifier,
+    GaussianNB,
+    KNeighborsClassifier,
+    MLPClassifier,
+    ensemble.BaggingClassifier,
+    ensemble.ExtraTreesClassifier,
+    ensemble.GradientBoostingClassifier,
+    ensemble.HistGradientBoostingClassifier,
+    ensemble.RandomForestClassifier,
+}
+
+
+def configured(model: Estimator, params: Params, *, seed: int, threads: int | None = None) -> Estimator:
+    """An unfitted copy with these parameters, seeded, and using at most `threads` of its own."""
+    model = clone(model).set_params(**clone(dict(params), safe=False))
+    overrides = {}
+    for path, value in model.get_params().items():
+        name = path.rpartition("__")[2]
+        if name == "random_state" and value is None:
+            overrides[path] = seed
+        elif name == "n_jobs" and threads and isinstance(value, int) and not 0 < value <= threads:
+            overrides[path] = threads
+    return model.set_params(**overrides)
+
+
+def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> list[Estimator]:
+    """One configured model for each kind of candidate, where numbers make no difference of kind."""
+    if not (is_estimator(model) and hasattr(model, "fit")):
+        hint = f" Call it, as in {model.__name__}()." if isinstance(model, type) else ""
+        raise FrametuneError(
+            f"model is {model!r}, and must be a scikit-learn estimator or Pipeline, such as ft.LinearReg().{hint}"
+        )
+    kinds = {}
+    for params in candidates:
+        kind = {name: 0 if type(plain(value)) in (int, float) else value for name, value in params.items()}
+        kinds[describe(kind)] = params
+    models = []
+    for params in kinds.values():
+        steps = {name: value for name, value in params.items() if is_estimator(value) or name == "steps"}
+        _check_names(model, steps)
+        _check_names(configured(model, steps, seed=seed), params)
+        models.append(configured(model, params, seed=seed))
+    for each in models:
+        if not hasattr(each, "predict"):
+            raise FrametuneError(f"{title(each)} cannot predict. End the Pipeline with a regressor or a classifier.")
+    if len({is_classifier(each) for each in models}) > 1:
+        raise FrametuneError("The grid mixes classifiers and regressors. Tune each kind in a run of its own.")
+    return models
+
+
+def _check_names(model: Estimator, params: Params) -> None:
+    known = model.get_params()
+    for name in params:
+        if name in known or any(name.startswith(f"{outer}__") and is_estimator(params[outer]) for outer in params):
+            continue
+        if nested := [path for path in known if path.endswith(f"__{name}")]:
+            raise FrametuneError(f"The parameter {name!r} belongs to a part of the model. Call it {nested[-1]!r}.")
+        raise unknown(f"{type(model).__name__} parameter", name, known)
+
+
+def last_step(model: Estimator) -> Estimator:
+    return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
+
+
+def title(model: Estimator) -> str:
+    return type(last_step(model)).__name__
+
+
+def weight_keyword(model: Estimator) -> str:
+    """The argument of `fit` that takes case weights to the step that predicts."""
+    if get_config()["enable_metadata_routing"] or has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    if isinstance(model, Pipeline):
+        name, step = model.steps[-1]
+        return f"{name}__{weight_keyword(step)}"
+    if any(each.kind is each.VAR_KEYWORD for each in inspect.signature(model.fit).parameters.values()):
+        inner = getattr(model, "regressor" if isinstance(model, TransformedTargetRegressor) else "estimator", None)
+        return "sample_weight" if inner is None else weight_keyword(inner)
+    raise FrametuneError(
+        f"{type(model).__name__} cannot be fitted with weights. Choose a model whose fit takes sample_weight, "
+        "or do without weight= and balance='weight' (balance='under' and 'over' work with any classifier)."
+    )
+
+
+def fit(model: Estimator, inputs: Any, truth: NDArray[Any], weight: Weights) -> Estimator:
+    model.fit(inputs, truth, **({} if weight is None else {weight_keyword(model): weight}))
+    return model
+
+
+def score_method(model: Estimator) -> str | None:
+    """The method that gives a classifier's scores, one for each class."""
+    if not is_classifier(model):
+        return None
+    if hasattr(model, "predict_proba"):
+        return "predict_proba"
+    by_pairs = getattr(last_step(model), "decision_function_shape", None) == "ovo"
+    return "decision_function" if hasattr(model, "decision_function") and not by_pairs else None
+
+
+def predict(model: Estimator, inputs: Any) -> Prediction:
+    method = score_method(model)
+    if method is None:
+        return Prediction(np.ravel(model.predict(inputs)))
+    scores, classes = np.asarray(getattr(model, method)(inputs)), np.asarray(model.classes_)
+    if type(model) in _PREDICT_THE_LIKELIEST:
+        estimate = classes[scores.argmax(axis=1)]
+    elif type(model) in (SVC, NuSVC) and scores.ndim == 1:
+        estimate = classes[(scores >= 0).astype(np.intp)]
+    else:
+        estimate = np.ravel(model.predict(inputs))
+    return Prediction(estimate, scores, classes)

@@ -1,0 +1,85 @@
+"""Feature columns in the form that an estimator can use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from sklearn.compose import make_column_selector
+from sklearn.pipeline import Pipeline
+
+from frametune.tuning.models.describe import describe, is_estimator
+from frametune.tuning.models.linear import LinearReg, LogisticReg
+from frametune.tuning.models.shortcut import Estimator
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a model takes its features. All forms keep the column names."""
+
+    pandas: bool = False
+    text_as_categories: bool = False
+    dates_as_days: bool = False
+
+    @classmethod
+    def of(cls, models: list[Estimator], *, from_pandas: bool) -> "Form":
+        if all(isinstance(model, LinearReg | LogisticReg) for model in models):
+            return cls()
+        parts = list(_parts(models))
+        # These work on pandas only, and one that asks for text would pass over categories in silence.
+        selectors = [part for part in parts if isinstance(part, make_column_selector)]
+        types = describe([(each.dtype_include, each.dtype_exclude) for each in selectors])
+        return cls(
+            pandas=from_pandas or bool(selectors),
+            text_as_categories=not any(word in types for word in ("object", "str", "'O'")),
+            dates_as_days=not any(isinstance(part, Pipeline) for part in parts),
+        )
+
+    def inputs(self, features: pl.DataFrame, categories: dict[str, list[str]]) -> Any:
+        """`categories` are those of the rows fitted on. Others follow them, so that codes keep their meaning."""
+        frame = pl.DataFrame([self._column(values, categories) for values in features.iter_columns()])
+        return frame.to_pandas() if self.pandas else frame
+
+    def _column(self, values: pl.Series, categories: dict[str, list[str]]) -> pl.Series:
+        dtype = values.dtype
+        if values.name in categories and self.text_as_categories:
+            text, known = values.cast(pl.String), categories[values.name]
+            return text.cast(pl.Enum([*known, *sorted(set(text.unique()) - {None, *known})]))
+        if dtype.is_decimal() or (dtype == pl.Boolean and values.has_nulls()):
+            return values.cast(pl.Float64)
+        if dtype.is_temporal() and self.dates_as_days:
+            return days(values)
+        return values
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def categories_of(features: pl.DataFrame) -> dict[str, list[str]]:
+    return {
+        values.name: list(
+            values.dtype.categories
+            if isinstance(values.dtype, pl.Enum)
+            else values.unique().drop_nulls().cast(pl.String).sort()
+        )
+        for values in features.iter_columns()
+        if is_text(values.dtype)
+    }
+
+
+def days(values: pl.Series) -> pl.Series:
+    """Dates as days since 1970, and durations and times of day as days."""
+    if values.dtype in (pl.Date, pl.Datetime):
+        return values.dt.epoch("ms") / 86_400_000
+    return values.cast(pl.Duration("ms")).cast(pl.Int64) / 86_400_000
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """The value and every setting inside it."""
+    yield value
+    if is_estimator(value):
+        value = list(value.get_params(deep=False).values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item)

@@ -1,0 +1,149 @@
+"""Chooses a run's metrics and scores held-out predictions with their expressions."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing
+from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolve
+from frametune.metrics.columns import column
+from frametune.tuning.models.describe import describe
+from frametune.tuning.problem.task import Task
+
+Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
+
+_DEFAULTS = {
+    "regression": "rmse mae r2",
+    "binary": "roc_auc average_precision log_loss brier accuracy sensitivity specificity precision f1",
+    "multiclass": "roc_auc log_loss brier accuracy balanced_accuracy precision recall f1",
+}
+_OURS = "_ft_"
+"""Keeps the truth and predictions apart from the user's columns, which a metric may read too."""
+
+
+def as_list(metrics: Metrics) -> list[str | Metric]:
+    wanted = [metrics] if isinstance(metrics, str | Metric) else list(metrics or ())
+    if not wanted:
+        raise FrametuneError("metrics is empty. Name at least one, or leave it out for the usual ones.")
+    return wanted
+
+
+def choose_metrics(metrics: Metrics, task: Task, *, balancing: bool) -> list[Entry]:
+    if metrics is not None:
+        return resolve(as_list(metrics))
+    unusable = set()
+    if task.scores is None:
+        unusable.add(Family.RANKING)
+    if task.scores != "probability" or balancing:
+        unusable.add(Family.PROBABILITY)
+    return [entry for entry in resolve(_DEFAULTS[task.kind].split()) if entry.family not in unusable]
+
+
+def definition(entry: Entry) -> str:
+    """Tells apart two metrics of the same name."""
+    if entry == CATALOGUE.get(entry.name):
+        return entry.name
+    return describe((entry.function, entry.better))
+
+
+def loss(value: Any, better: str | None) -> Any:
+    """A metric's value, or an array of them, turned so that lower is better."""
+    return -value if better == "higher" else abs(value) if better == "zero" else value
+
+
+class Scorer:
+    """Metrics that are known to suit the task, ready to be computed on one fold after another."""
+
+    def __init__(self, task: Task, entries: Sequence[Entry], weighted: bool) -> None:
+        self.entries = list(entries)
+        self._recipe = task, self.entries, weighted
+        weight = _ours("weight") if weighted else None
+        self._expressions = []
+        for entry in entries:
+            _check_suits(entry, task)
+            self._expressions.append(_expression(entry, task, weight).cast(pl.Float64).alias(entry.name))
+        read = (name for expression in self._expressions for name in expression.meta.root_names())
+        self.other_columns = list(dict.fromkeys(name for name in read if not name.startswith(_OURS)))
+        """The columns of the user's table that the metrics read, such as the time of `mase`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scorer, self._recipe
+
+    def __call__(self, predictions: pl.DataFrame, others: pl.DataFrame) -> dict[str, float | None]:
+        """`predictions` has `truth`, `weight` if weighted, `estimate` and any scores."""
+        columns = [values.alias(_OURS + values.name) for values in predictions.iter_columns()]
+        rows = pl.DataFrame([*columns, *others.iter_columns()]).lazy()
+        values = rows.select(self._expressions).collect(engine="in-memory")
+        if values.height != 1:
+            raise FrametuneError("A metric gave a value for each row. Its expression must aggregate them to one.")
+        return {name: value if value == value else None for name, value in values.row(0, named=True).items()}
+
+
+def explain(error: Exception) -> str:
+    """A metric's own message, out of the error in which Polars wraps it."""
+    found = re.search(r"frametune: (.*)\"\]", str(error))
+    return (found[1] if found else str(error)).replace(_OURS, "")
+
+
+def _ours(name: str) -> pl.Expr:
+    return column(_OURS + name)
+
+
+def _check_suits(entry: Entry, task: Task) -> None:
+    name, family = entry.name, entry.family
+    if task.labels is None:
+        if family not in (Family.REGRESSION, None):
+            raise FrametuneError(
+                f"{name} is a metric for classifiers, and the model is a regressor. Use one such as 'rmse'."
+            )
+        return
+    if family is Family.REGRESSION:
+        raise FrametuneError(
+            f"{name} is a metric for regressors, and the model is a classifier. Use one such as 'roc_auc'."
+        )
+    takes_any_labels = family is Family.LABELS and (not entry.averages or {"average", "positive"} & {*entry.keywords})
+    if task.positive is None and len(task.labels) == 2 and not takes_any_labels:
+        raise FrametuneError(
+            f"Column {task.truth!r} holds {listing(task.labels)}. "
+            f"Say which one is the event: positive={task.labels[-1]!r}."
+        )
+    if family is Family.PROBABILITY and task.scores != "probability":
+        raise FrametuneError(
+            f"{name} needs probabilities, and the model has no predict_proba. "
+            "Wrap it in sklearn.calibration.CalibratedClassifierCV, or use another metric."
+        )
+    if task.scores is None and (family is Family.RANKING or "threshold" in entry.keywords):
+        raise FrametuneError(
+            f"{name} needs scores, and the model has neither predict_proba nor a decision_function "
+            "for each class. Use a metric of labels, such as 'accuracy'."
+        )
+    if task.positive is None and "threshold" in entry.keywords:
+        raise FrametuneError(f"{name} has a threshold, so it needs the label of interest: pass positive=.")
+
+
+def _expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
+    truth, estimate = _ours("truth"), _ours("estimate")
+    if task.labels is None:
+        return entry.function(truth, estimate, weight=weight)
+    on_labels = task.scores is None or (entry.family is Family.LABELS and "threshold" not in entry.keywords)
+    own_positive = entry.keywords.get("positive") is not None
+
+    if task.positive is None:
+        if not on_labels:
+            scores = dict(zip(task.labels, map(_ours, task.score_columns), strict=True))
+            if own_positive:
+                return entry.function(truth, scores.get(entry.keywords["positive"]), weight=weight)
+            return entry.function(truth, scores, weight=weight)
+        averaged = entry.averages and not own_positive and "average" not in entry.keywords
+        return entry.function(truth, estimate, weight=weight, **({"average": "macro"} if averaged else {}))
+
+    if own_positive and not on_labels and entry.keywords["positive"] != task.positive_label:
+        raise FrametuneError(
+            f"{entry.name} has positive={entry.keywords['positive']!r}, but the scores are those of "
+            f"{task.positive_label!r}. Give tune the same positive."
+        )
+    if not (own_positive or (on_labels and entry.keywords.get("average"))):
+        truth, estimate = truth == pl.lit(task.positive_label), estimate == pl.lit(task.positive_label)
+    return entry.function(truth, estimate if on_labels else _ours("score"), weight=weight)

@@ -1,0 +1,95 @@
+"""A run's model, table and settings, checked against one another before anything is fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from frametune.errors import AdviceWarning, FrametuneError, listing, unknown, warn
+from frametune.metrics.catalogue import Family
+from frametune.tuning.models.estimators import score_method, weight_keyword
+from frametune.tuning.models.inputs import Form
+from frametune.tuning.models.shortcut import Estimator, Rows
+from frametune.tuning.problem.scoring import Metrics, Scorer, choose_metrics
+from frametune.tuning.problem.table import Table, as_labels
+from frametune.tuning.problem.task import Scores, Task
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Estimator
+    form: Form
+    table: Table
+    task: Task
+    scorer: Scorer
+    balance: str | None
+    seed: int
+
+    def observed(self, rows: Rows) -> pl.DataFrame:
+        """The truth and weight of these rows, as the scorer takes them."""
+        data, weight = self.table.data, self.table.weight
+        truth = data.get_column(self.table.truth).gather(rows)
+        columns = {"truth": as_labels(truth) if self.table.classification else truth.cast(pl.Float64)}
+        if weight is not None:
+            columns["weight"] = data.get_column(weight).gather(rows).cast(pl.Float64)
+        return pl.DataFrame(columns)
+
+
+def read_task(table: Table, kinds: Sequence[Estimator], positive: object) -> Task:
+    if not table.classification:
+        if positive is not None:
+            raise FrametuneError("positive is for classifiers, and the model is a regressor. Leave it out.")
+        return Task(table.truth)
+    methods = {score_method(model) for model in kinds}
+    scores: Scores = None if None in methods else "probability" if methods == {"predict_proba"} else "decision"
+    return Task.of_labels(as_labels(table.data.get_column(table.truth).filter(table.complete)), positive, scores)
+
+
+def make_scorer(table: Table, task: Task, metrics: Metrics, balances: set[str | None]) -> Scorer:
+    balancing = balances != {None}
+    scorer = Scorer(task, choose_metrics(metrics, task, balancing=balancing), weighted=table.weight is not None)
+    for name in scorer.other_columns:
+        if name not in table.data.columns:
+            raise unknown("column", name, table.data.columns)
+    if scorer.entries[0].better is None:
+        raise FrametuneError(
+            f"{scorer.entries[0].name} is neither better high nor better low, so it cannot choose a candidate. "
+            "Put another metric first."
+        )
+    calibrated = [entry.name for entry in scorer.entries if entry.family is Family.PROBABILITY]
+    if calibrated and balancing:
+        warn(
+            f"balance inflates the probabilities of rare classes, so {listing(calibrated)} will count against "
+            "it. Compare on 'roc_auc' or 'average_precision', or leave balance out and move the threshold "
+            "with ft.best_threshold.",
+            AdviceWarning,
+        )
+    return scorer
+
+
+def check_weights_reach_the_fit(table: Table, kinds: Sequence[Estimator], balances: set[str | None]) -> None:
+    if table.weight is not None or "weight" in balances:
+        for model in kinds:
+            weight_keyword(model)
+
+
+def check_folds_have_classes(setup: Setup) -> None:
+    """A ranking metric is undefined on one class, and then no candidate could be scored on every fold."""
+    ranking = [entry.name for entry in setup.scorer.entries if entry.family is Family.RANKING]
+    if not ranking:
+        return
+    resampling, task = setup.table.resampling, setup.task
+    observed = setup.observed(resampling.rows)
+    classes = observed["truth"] if task.positive is None else observed["truth"] == task.positive_label
+    counted = observed["weight"] > 0 if "weight" in observed.columns else np.ones(len(classes), bool)
+    for repeat, folds in resampling.labels.items():
+        rows = pl.DataFrame({"fold": folds, "class": classes}).filter(counted)
+        counts = dict(rows.group_by("fold").agg(pl.col("class").n_unique()).iter_rows())
+        for at in resampling.ids:
+            if at.repeat == repeat and counts.get(at.fold, 0) < 2:
+                raise FrametuneError(
+                    f"The held-out rows of fold {at.fold}{f' of repeat {repeat}' * (len(resampling.labels) > 1)} "
+                    f"hold one class of {task.truth!r}, so {ranking[0]} is undefined there. "
+                    f"Make the folds with strata={task.truth!r}, or make fewer of them."
+                )

@@ -1,0 +1,169 @@
+"""The user's table, checked, with the role of each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from frametune.errors import FrametuneError, listing, warn
+from frametune.metrics.columns import column
+from frametune.sources import Data, is_spark, open_table
+from frametune.tuning.models.inputs import is_text
+from frametune.tuning.models.shortcut import Rows, Training
+from frametune.tuning.problem.resampling import Resampling, read_resampling, resampling_columns
+
+Names: TypeAlias = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Table:
+    data: pl.DataFrame
+    truth: str
+    weight: str | None
+    features: list[str]
+    carried: list[str]
+    """The columns that come back with predictions."""
+    complete: NDArray[np.bool_]
+    """Which rows have a truth and a weight."""
+    resampling: Resampling
+    classification: bool
+    from_pandas: bool
+
+    def take(self, names: Sequence[str], rows: Rows) -> pl.DataFrame:
+        """These columns at these ascending, distinct rows."""
+        frame = pick(self.data, names)
+        return frame if len(rows) == frame.height or not names else frame[rows]
+
+    def training(self, rows: Rows) -> Training:
+        truth = self.data.get_column(self.truth).gather(rows)
+        weight = None if self.weight is None else self.data.get_column(self.weight).gather(rows).cast(pl.Float64)
+        return Training(
+            self.take(self.features, rows),
+            (as_labels(truth) if self.classification else truth.cast(pl.Float64)).to_numpy(),
+            None if weight is None else weight.to_numpy(),
+        )
+
+
+def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def as_labels(truth: pl.Series) -> pl.Series:
+    return truth.cast(pl.String) if is_text(truth.dtype) else truth
+
+
+def collect(data: Data, *, caller: str, **checks: Any) -> pl.DataFrame:
+    if is_spark(data):
+        raise FrametuneError(
+            f"{caller} does not take a Spark DataFrame, because scikit-learn works on one machine's memory. "
+            "Pass data.toArrow() if the table fits there, or else a sample of it."
+        )
+    return open_table(data, **checks).collect()
+
+
+def read_table(
+    data: Data,
+    truth: str,
+    *,
+    features: Names,
+    exclude: Names,
+    keep: Names,
+    weight: str | None,
+    positive: object,
+    classification: bool,
+) -> Table:
+    outcomes = [truth] if weight is None else [truth, weight]
+    given, excluded, kept = _names(features), _names(exclude), _names(keep)
+    named = [*outcomes, *given, *excluded, *kept]
+    if not all(isinstance(name, str) for name in named):
+        raise FrametuneError("tune takes columns by name. Add an expression to the table first, with with_columns.")
+    frame = collect(data, caller="tune", columns=named, labels=[truth] * classification, positive=positive)
+    if frame.is_empty():
+        raise FrametuneError("The table has no rows, so there is nothing to fit.")
+
+    if truth in given:
+        raise FrametuneError(f"Column {truth!r} is the truth, so it cannot be a feature. Take it out of features.")
+    reserved = {*outcomes, *resampling_columns(frame.columns)}
+    offered = [name for name in frame.columns if name not in reserved] if features is None else given
+    chosen = [name for name in offered if name not in excluded]
+    if not chosen:
+        raise FrametuneError("No column is left to be a feature. Name some in features, or exclude fewer.")
+    if features is None:
+        _refuse_ids(frame, chosen)
+
+    _check_truth(frame.get_column(truth), classification)
+    if weight is not None:
+        _check_weight(frame.get_column(weight))
+    complete = np.all([_present(frame.get_column(name)) for name in outcomes], axis=0)
+    resampling = read_resampling(frame, complete)
+    if missing := frame.height - int(complete.sum()):
+        warn(f"Left out {missing:,} of {frame.height:,} rows that have no {' or '.join(map(repr, outcomes))}.")
+
+    used_up = set(chosen) - {*kept, *outcomes} | {"fold"}
+    carried = [name for name in frame.columns if name not in used_up]
+    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, hasattr(data, "iloc"))
+
+
+def _names(names: Names) -> list[str]:
+    if isinstance(names, str | pl.Expr):
+        return [names]
+    return [] if names is None else list(dict.fromkeys(names))
+
+
+def _present(values: pl.Series) -> NDArray[np.bool_]:
+    return (values.fill_nan(None) if values.dtype.is_float() else values).is_not_null().to_numpy()
+
+
+def _refuse_ids(frame: pl.DataFrame, names: Sequence[str]) -> None:
+    suspects = [name for name, dtype in pick(frame, names).schema.items() if is_text(dtype) or dtype.is_integer()]
+    # The first rows clear nearly every column, which saves hashing all of it.
+    for part in (frame.head(1000), frame):
+        suspects = [name for name in suspects if part.get_column(name).n_unique() == part.height]
+    if suspects:
+        raise FrametuneError(
+            f"Every row has its own value in {listing(suspects)}, as in an id, which a model can only memorise. "
+            f"Leave it out with exclude={suspects!r}, or list the features with features= if it is one."
+        )
+
+
+def _check_truth(truth: pl.Series, classification: bool) -> None:
+    dtype = truth.dtype
+    if not (dtype.is_numeric() or dtype == pl.Boolean or (classification and is_text(dtype))):
+        raise FrametuneError(
+            f"Column {truth.name!r} holds {dtype} values, which a {'classifier' if classification else 'regressor'} "
+            "cannot predict. Cast it to numbers for a regressor, or to labels for a classifier such as ft.LogisticReg."
+        )
+    if not dtype.is_float():
+        return
+    if truth.is_infinite().any():
+        raise FrametuneError(f"Column {truth.name!r} holds infinite values. Filter those rows out.")
+    if classification and (truth.drop_nans() % 1 != 0).any():
+        raise FrametuneError(
+            f"Column {truth.name!r} holds fractional numbers, but the model is a classifier and needs labels. "
+            "Use a regressor such as ft.LinearReg, or turn the numbers into classes."
+        )
+
+
+def _check_weight(weight: pl.Series) -> None:
+    if not (weight.dtype.is_numeric() or weight.dtype == pl.Boolean):
+        raise FrametuneError(f"Column {weight.name!r} holds {weight.dtype} values. Cast the weights to numbers.")
+    values = weight.cast(pl.Float64).drop_nans()
+    if (values < 0).any() or values.is_infinite().any():
+        raise FrametuneError(
+            f"Column {weight.name!r} holds negative or infinite weights. Mend those rows or filter them out."
+        )
+
+
+def beside(results: Sequence[str], own: pl.DataFrame) -> pl.DataFrame:
+    """The user's columns, with `data_` before any name that the results use."""
+    taken = {*results, *own.columns}
+    renamed = []
+    for name in own.columns:
+        title = name
+        while name in results and title in taken:
+            title = f"data_{title}"
+        renamed.append(column(name).alias(title))
+    return own.select(renamed)

@@ -1,0 +1,1 @@
+"""A run in the store: continuing it, reading its results, choosing a candidate and fitting it."""

@@ -1,0 +1,130 @@
+"""Opens a run in the store: anew, or where an earlier call with the same name left off."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.store import RunInfo, RunWriter, StoredRun
+from frametune.tuning.models.describe import as_json, describe
+from frametune.tuning.models.estimators import title
+from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.resampling import FoldId
+from frametune.tuning.problem.scoring import definition
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.table import beside
+from frametune.tuning.runs.identity import identity
+from frametune.tuning.runs.rescoring import KEY, lacking, rescore
+from frametune.tuning.search.candidates import parameter_names
+from frametune.tuning.search.rounds import Scored
+
+_SHORT_ENOUGH_TO_SHOW = {"model", "truth column", "positive label", "balance", "seed"}
+
+
+def open_run(
+    writer: RunWriter,
+    setup: Setup,
+    candidates: Sequence[Params],
+    *,
+    on_disk: bool,
+    replace: bool,
+    save_predictions: bool,
+) -> tuple[dict[int, Params], Scored]:
+    """The candidates by number, and what is known of them already."""
+    now = identity(setup, with_features=on_disk)
+    definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
+    # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
+    stored = None if replace or not writer.stored or _worked(writer.stored).is_empty() else writer.stored
+    earlier: Mapping[str, Any] = {"candidates": [], "definitions": {}, "scores": setup.task.scores}
+    if stored:
+        earlier = stored.info.extra
+        _check_same(stored, now, definitions)
+
+    described = list(earlier["candidates"])
+    numbers = {describe(params): number for number, params in enumerate(described, 1)}
+    numbered = {}
+    for params in candidates:
+        text = {name: describe(value) for name, value in params.items()}
+        if describe(text) not in numbers:
+            described.append(text)
+        numbered[numbers.setdefault(describe(text), len(described))] = params
+
+    resampling, kinds = setup.table.resampling, {earlier["scores"], setup.task.scores}
+    extra = {
+        "identity": now,
+        "candidates": described,
+        "definitions": {**earlier["definitions"], **definitions},
+        "scores": None if None in kinds else min(kinds),
+        "weighted": setup.table.weight is not None,
+        "held_out_per_fitted": resampling.held_out_per_fitted(),
+    }
+    info = RunInfo(
+        model=now["model"] if len(now["model"]) <= 200 else title(setup.model),
+        truth=setup.table.truth,
+        task=setup.task.kind,
+        metrics={entry.name: entry.better for entry in setup.scorer.entries},
+        params=parameter_names(described),
+        folds=resampling.ids,
+        labels=setup.task.labels,
+        positive=setup.task.positive,
+        extra=extra,
+    )
+    writer.start(info, replace=stored is None)
+    writer.add_candidates({number: as_json(params) for number, params in numbered.items()})
+    if save_predictions:
+        _save_rows(writer, setup)
+    return numbered, _catch_up(writer, stored, setup, save_predictions) if stored else {}
+
+
+def _worked(stored: StoredRun) -> pl.DataFrame:
+    return stored.fits.filter(pl.col("error").is_null())
+
+
+def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str]) -> None:
+    before = stored.info.extra["identity"]
+    changes = [
+        f"{what} ({before[what]}, not {now[what]})" if what in _SHORT_ENOUGH_TO_SHOW else what
+        for what in now
+        if before[what] != now[what]
+    ]
+    changes += [
+        f"definition of the metric {name!r}"
+        for name, text in definitions.items()
+        if stored.info.extra["definitions"].get(name, text) != text
+    ]
+    if changes:
+        raise FrametuneError(
+            f"The run {stored.name!r} in {stored.store} was made with another {changes[0]}, so its results "
+            "cannot be mixed with these. Choose another name, or start it again with if_exists='replace'."
+        )
+
+
+def _save_rows(writer: RunWriter, setup: Setup) -> None:
+    rows = setup.table.resampling.rows
+    training = setup.observed(rows)
+    names = list(dict.fromkeys([*setup.table.carried, *setup.scorer.other_columns]))
+    kept = beside(["row", *KEY, "estimate", *setup.task.score_columns], setup.table.take(names, rows))
+    writer.save_rows(
+        kept.with_columns(row=rows.astype(np.int64)),
+        row=rows,
+        truth=setup.task.numbers(training["truth"].to_numpy()),
+        weight=training["weight"] if "weight" in training.columns else None,
+    )
+
+
+def _catch_up(writer: RunWriter, stored: StoredRun, setup: Setup, save_predictions: bool) -> Scored:
+    """Scores stored predictions on any new metrics. Fits that failed or left too little are made again."""
+    names, worked = [entry.name for entry in setup.scorer.entries], _worked(stored)
+    done = worked.filter(pl.col("has_predictions") | (not save_predictions))
+    behind = lacking(stored, names)
+    done = done.join(behind.filter(~pl.col("has_predictions")), on=KEY, how="anti")
+    values = done.join(stored.fold_metrics.filter(pl.col("metric") == names[0]), on=KEY, how="left")
+    scored = {(c, FoldId(r, f)): value for c, r, f, value in values.select(*KEY, "value").iter_rows()}
+
+    seconds = {tuple(key): took for *key, took in worked.select(*KEY, "seconds").iter_rows()}
+    for key, metrics in rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.table.data):
+        writer.add_fit(*key, seconds=seconds[key], metrics=metrics)
+        scored[key[0], FoldId(*key[1:])] = metrics[names[0]]
+    return scored

@@ -1,0 +1,106 @@
+"""One candidate, fitted on all the training rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.sources import Data
+from frametune.tuning.models.coefficients import coefficient_table
+from frametune.tuning.models.estimators import configured, fit, predict, title
+from frametune.tuning.models.inputs import categories_of
+from frametune.tuning.models.shortcut import Rows
+from frametune.tuning.problem.balance import balanced
+from frametune.tuning.problem.resampling import in_split
+from frametune.tuning.problem.scoring import explain
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.table import beside, collect, pick
+
+
+class Fit:
+    """A fitted model, from `Run.fit_best` or `Run.last_fit`.
+
+    `estimator` is the fitted scikit-learn object and `params` the parameters that were chosen.
+    """
+
+    def __init__(self, setup: Setup, params: Mapping[str, Any], *, with_validation: bool) -> None:
+        table, own = setup.table, dict(params)
+        balance = own.pop("balance", setup.balance)
+        used = in_split(table.data, "train") | (in_split(table.data, "validation") & with_validation)
+        training = table.training(np.flatnonzero(used & table.complete))
+        rows, weight = balanced(np.arange(len(training.truth)), training.truth, training.weight, balance, [setup.seed])
+        features = training.features if balance is None else training.features[rows]
+
+        self.params = dict(params)
+        self._task, self._form, self._features = setup.task, setup.form, table.features
+        self._categories = categories_of(features)
+        self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
+        model = configured(setup.model, own, seed=setup.seed)
+        inputs = self._form.inputs(features, self._categories)
+        self.estimator = fit(model, inputs, training.truth[rows], None if weight is None else weight.copy())
+
+    def augment(self, data: Data) -> pl.DataFrame:
+        """The table with `estimate` added, and for a classifier `score` or a `score_<label>` per class.
+
+        `score` is the probability of the positive label, or the decision function of a model that has no
+        probabilities. A column of yours that has one of these names is kept as `data_<name>`.
+        """
+        frame = collect(data, caller="augment", columns=self._features)
+        if frame.is_empty():
+            raise FrametuneError("The table has no rows, so there is nothing to predict.")
+        predicted = self._predict(frame)
+        return beside(predicted.columns, frame).hstack(predicted)
+
+    def coefficients(self) -> pl.DataFrame:
+        """`term coefficient`, the intercept first; with several classes, `class` comes before them.
+
+        For two classes they speak for the positive label. Inside a Pipeline or TransformedTargetRegressor
+        they are on the scale that the linear model sees.
+        """
+        return coefficient_table(self.estimator, self._features, self._task.positive_label)
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        """`metric value n` on the test rows, and `n_positive` for two classes. From `last_fit` only."""
+        return self._tested()[0]
+
+    @property
+    def predictions(self) -> pl.DataFrame:
+        """The test rows with `row`, their position in the table, and the columns of `augment`."""
+        return self._tested()[1]
+
+    def __repr__(self) -> str:
+        return f"<Fit of {title(self.estimator)} with {self.params}>"
+
+    def _predict(self, frame: pl.DataFrame) -> pl.DataFrame:
+        inputs = self._form.inputs(pick(frame, self._features), self._categories)
+        return self._task.columns(*self._task.encode(predict(self.estimator, inputs)))
+
+    def _tested(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        if self._test is None:
+            raise FrametuneError("fit_best does not look at the test rows. Call run.last_fit() for that.")
+        return self._test
+
+    def _look_at(self, setup: Setup, rows: Rows) -> None:
+        frame, known = setup.table.data[rows], setup.table.complete[rows]
+        predicted, observed = self._predict(frame), setup.observed(rows[known])
+        scored = observed.hstack(predicted.filter(known))
+        try:
+            values = setup.scorer(scored, setup.table.take(setup.scorer.other_columns, rows[known]))
+        except pl.exceptions.PolarsError as error:
+            raise FrametuneError(f"The test rows cannot be scored. {explain(error)}") from error
+
+        usable = scored.drop_nans()
+        counts = {"n": usable.height}
+        if self._task.kind == "binary":
+            counts["n_positive"] = int((usable["truth"] == self._task.positive_label).sum())
+        metrics = pl.DataFrame(
+            {"metric": list(values), "value": pl.Series(values.values(), dtype=pl.Float64), **counts}
+        )
+        own = beside(["row", *predicted.columns], frame)
+        self._test = (
+            metrics.cast(dict.fromkeys(counts, pl.Int64)),
+            pl.DataFrame({"row": rows.astype(np.int64)}).hstack(own).hstack(predicted),
+        )

@@ -1,0 +1,59 @@
+"""What makes a run the same run: digests of its data and folds, and its settings in words."""
+
+import hashlib
+import zlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametune.tuning.models.describe import describe
+from frametune.tuning.models.inputs import is_text
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.table import pick
+
+
+def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
+    """Each key is a phrase for the message that says what changed."""
+    table, resampling = setup.table, setup.table.resampling
+    folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
+    outcomes = setup.observed(np.arange(table.data.height))
+    split = [table.data.get_column("split")] if "split" in table.data.columns else []
+    return {
+        "model": describe(setup.model),
+        "truth column": repr(table.truth),
+        "list of features": describe(table.features),
+        "positive label": repr(setup.task.positive_label),
+        "balance": repr(setup.balance),
+        "seed": repr(setup.seed),
+        "set of folds": digest(folds) + " forward" * resampling.forward,
+        "truth or weight": digest(outcomes.iter_columns()),
+        "table": digest([*pick(table.data, table.features).iter_columns(), *split]) if with_features else "",
+    }
+
+
+def digest(columns: Iterable[pl.Series]) -> str:
+    """The same for the same values in any release, which Polars' own hashes are not."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        checksums = list(pool.map(_checksums, columns))
+    return hashlib.sha256(repr(checksums).encode()).hexdigest()[:16]
+
+
+def _checksums(values: pl.Series) -> tuple[int, ...]:
+    return len(values), *map(zlib.crc32, _buffers(values))
+
+
+def _buffers(values: pl.Series) -> Iterator[Any]:
+    if values.has_nulls():
+        yield np.packbits(values.is_null().to_numpy()).data
+        values = values.drop_nulls()
+    if is_text(values.dtype) or values.dtype.is_decimal():
+        values = values.cast(pl.String)
+        yield values.str.len_bytes().to_numpy().data
+        yield values.str.join().cast(pl.Binary).item()
+    elif values.dtype.is_numeric() or values.dtype.is_temporal() or values.dtype == pl.Boolean:
+        yield np.ascontiguousarray(values.to_physical().to_numpy()).data
+    else:
+        yield describe(values.to_list()).encode()

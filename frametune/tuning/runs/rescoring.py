@@ -1,0 +1,54 @@
+"""Metrics from stored predictions, with no refit."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.store import StoredRun
+from frametune.tuning.problem.scoring import Scorer, explain
+from frametune.tuning.problem.table import pick
+
+KEY = ["candidate", "repeat", "fold"]
+_VALUES_AT_ONCE = 4_000_000
+
+
+def lacking(stored: StoredRun, names: Sequence[str]) -> pl.DataFrame:
+    """The fits that worked but were not scored on all of these metrics."""
+    counts = stored.fold_metrics.filter(pl.col("metric").is_in(names)).group_by(KEY).len()
+    return stored.fits.filter(pl.col("error").is_null()).join(counts.filter(len=len(names)), on=KEY, how="anti")
+
+
+def rescore(
+    stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.DataFrame | None
+) -> Iterator[tuple[tuple[int, int, int], dict[str, float | None]]]:
+    """The metrics of these fits, read a few candidates at a time. `data` is the run's table, if at hand."""
+    wanted = set(fits.select(KEY).iter_rows())
+    waiting, count = sorted({candidate for candidate, _, _ in wanted}), 1
+    others = _other_columns(stored, scorer, data) if wanted and scorer.other_columns else None
+    while waiting:
+        predictions, waiting = stored.predictions(waiting[:count]), waiting[count:]
+        for key, rows in predictions.group_by(KEY, maintain_order=True):
+            if key in wanted:
+                beside = pl.DataFrame() if others is None else others[1][others[0].search_sorted(rows["row"])]
+                yield (key[0], key[1], key[2]), _score(scorer, rows, beside, key[0])
+        size = predictions.height * max(predictions.width - 6, 1)
+        count = max(min(count * _VALUES_AT_ONCE // max(size, 1), 64 * count), 1)
+
+
+def _score(scorer: Scorer, rows: pl.DataFrame, others: pl.DataFrame, candidate: int) -> dict[str, float | None]:
+    try:
+        return scorer(rows, others)
+    except pl.exceptions.PolarsError as error:
+        raise FrametuneError(f"The predictions of candidate {candidate} cannot be scored. {explain(error)}") from error
+
+
+def _other_columns(stored: StoredRun, scorer: Scorer, data: pl.DataFrame | None) -> tuple[pl.Series, pl.DataFrame]:
+    """Ascending row numbers, and the columns that the metrics read at those rows."""
+    source = stored.kept() if data is None else data
+    assert source is not None, "rows are stored with the predictions"
+    for name in scorer.other_columns:
+        if name not in source.columns:
+            raise FrametuneError(f"A metric reads the column {name!r}, which the run does not have. See keep=.")
+    rows = source["row"] if data is None else pl.int_range(data.height, eager=True)
+    return rows, pick(source, scorer.other_columns)

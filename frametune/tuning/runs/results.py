@@ -1,0 +1,119 @@
+"""A stored run's fold metrics, summaries and predictions as frames."""
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.metrics.catalogue import Entry, Metric, resolve
+from frametune.store import StoredRun
+from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, definition
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.task import Task
+from frametune.tuning.runs.rescoring import KEY, lacking, rescore
+
+_VALUES = {**dict.fromkeys(KEY, pl.Int64), "metric": pl.String, "value": pl.Float64}
+_NO_PREDICTIONS = "Call ft.tune again with save_predictions=True"
+
+
+class Results:
+    def __init__(self, stored: StoredRun, setup: Setup | None) -> None:
+        info = stored.info
+        self._stored, self._setup = stored, setup
+        self._task = Task(info.truth, info.labels, info.positive, info.extra["scores"])
+        self._computed: dict[tuple[str, str], pl.DataFrame] = {}
+
+    def values(self, metrics: Metrics) -> pl.DataFrame:
+        """`candidate repeat fold metric value`, with the metrics in the order given."""
+        wanted = self._wanted(metrics)
+        self._compute([entry for entry in wanted.values() if entry])
+        parts = [
+            self._computed[name, definition(entry)] if entry else self._saved(name) for name, entry in wanted.items()
+        ]
+        return pl.concat(parts).sort(KEY, maintain_order=True)
+
+    def summary(self, metrics: Metrics) -> pl.DataFrame:
+        """`metric mean n std_err candidate` for every candidate, those without a value too."""
+        value = pl.col("value")
+        found = self.values(metrics).lazy().group_by("candidate", "metric")
+        summaries = found.agg(mean=value.mean(), n=value.count(), std_err=value.std() / value.count().sqrt())
+        every = pl.LazyFrame({"candidate": range(1, len(self._stored.info.extra["candidates"]) + 1)}).join(
+            pl.LazyFrame({"metric": list(self._wanted(metrics))}), how="cross", maintain_order="left_right"
+        )
+        rows = every.join(summaries, on=["candidate", "metric"], how="left", maintain_order="left")
+        columns = (
+            pl.col("mean").fill_nan(None),
+            pl.col("n").fill_null(0).cast(pl.Int64),
+            pl.col("std_err").fill_nan(None),
+        )
+        return rows.select("metric", *columns, "candidate").collect(engine="in-memory")
+
+    def contenders(self, metric: str | Metric | None) -> tuple[pl.DataFrame, str]:
+        """The summary of the candidates that have this metric on every fold, and its direction."""
+        if not isinstance(metric, str | Metric | None):
+            raise FrametuneError(f"Choose by one metric, such as 'rmse', not by {metric!r}.")
+        metric = next(iter(self._stored.info.metrics)) if metric is None else metric
+        [(name, entry)] = self._wanted(metric).items()
+        better = entry.better if entry else self._stored.directions[name]
+        if better is None:
+            raise FrametuneError(f"{name} is neither better high nor better low. Choose by another metric.")
+        complete = self.summary(metric).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
+        if complete.is_empty():
+            raise FrametuneError(f"No candidate has {name} on every fold, so none can win. {self._why_none(name)}")
+        return complete, better
+
+    def predictions(self, candidate: int | None) -> pl.DataFrame:
+        fits = self._stored.fits if candidate is None else self._stored.fits.filter(candidate=candidate)
+        worked = fits.filter(pl.col("error").is_null())
+        if worked.is_empty():
+            raise FrametuneError("No fit of that candidate has succeeded. See run.failures().")
+        kept = self._stored.kept() if worked["has_predictions"].all() else None
+        if kept is None:
+            raise FrametuneError(f"The run was made with save_predictions=False. {_NO_PREDICTIONS}.")
+        rows = self._stored.predictions(None if candidate is None else [candidate])
+        own = kept[kept["row"].search_sorted(rows["row"])].drop("row")
+        predicted = [rows.get_column(name) for name in ["estimate", *self._task.score_columns]]
+        return rows.select("row", *KEY).cast(pl.Int64).hstack(own).hstack(predicted)
+
+    def _wanted(self, metrics: Metrics) -> dict[str, Entry | None]:
+        """Each metric by name, with None where the stored values are all there are."""
+        info, wanted = self._stored.info, {}
+        for metric in list(info.metrics) if metrics is None else as_list(metrics):
+            known = info.extra["definitions"].get(metric) if isinstance(metric, str) else None
+            if isinstance(metric, str) and (metric in info.metrics or known not in (None, metric)):
+                wanted[metric] = None
+            else:
+                [entry] = resolve([metric])
+                wanted[entry.name] = entry
+        return wanted
+
+    def _saved(self, name: str) -> pl.DataFrame:
+        return self._stored.fold_metrics.filter(metric=name).select(list(_VALUES)).cast(pl.Schema(_VALUES))
+
+    def _compute(self, entries: list[Entry]) -> None:
+        """Scores the stored predictions, in one pass, on the metrics that are not at hand."""
+        stored, new = self._stored, []
+        for entry in entries:
+            key = entry.name, definition(entry)
+            if stored.info.extra["definitions"].get(entry.name) == key[1] and lacking(stored, [entry.name]).is_empty():
+                self._computed[key] = self._saved(entry.name)
+            elif key not in self._computed:
+                new.append(entry)
+        if not new:
+            return
+        scorer = Scorer(self._task, new, weighted=stored.info.extra["weighted"])
+        worked = stored.fits.filter(pl.col("error").is_null())
+        if not worked["has_predictions"].all():
+            raise FrametuneError(
+                f"The run was not scored on {new[0].name} and kept no predictions to compute it from. "
+                f"{_NO_PREDICTIONS}, or with {new[0].name!r} among its metrics."
+            )
+        scored = rescore(stored, scorer, worked, self._setup.table.data if self._setup else None)
+        rows = [(*key, name, value) for key, metrics in scored for name, value in metrics.items()]
+        values = pl.DataFrame(rows, _VALUES, orient="row")
+        self._computed |= {(entry.name, definition(entry)): values.filter(metric=entry.name) for entry in new}
+
+    def _why_none(self, name: str) -> str:
+        if len(errors := self._stored.fits["error"].drop_nulls()):
+            return f"{len(errors):,} fits failed (see run.failures()), the first with {errors[0]}"
+        if self._stored.status != "finished":
+            return "The run has not finished. The same call of ft.tune continues it."
+        return f"{name} is undefined on some folds, as a ratio of 0 to 0 is. Choose by another metric."

@@ -1,0 +1,175 @@
+"""The results of tuning, and the way from them to a final model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from frametune.errors import AdviceWarning, FrametuneError, warn
+from frametune.metrics.catalogue import Metric
+from frametune.store import Db, StoredRun, open_store, read_run
+from frametune.tuning.models.describe import Opaque, plain, restore
+from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.resampling import in_split
+from frametune.tuning.problem.scoring import Metrics
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.runs.choice import choose
+from frametune.tuning.runs.fit import Fit
+from frametune.tuning.runs.rescoring import KEY
+from frametune.tuning.runs.results import Results
+from frametune.tuning.search.candidates import parameter_frame
+
+Simpler = Mapping[str, str] | None
+
+
+class Run:
+    """Every candidate's results on every fold, from `tune` or `load_run`. `name` is its name in the file."""
+
+    def __init__(
+        self, stored: StoredRun, setup: Setup | None = None, given: Mapping[int, Params] | None = None
+    ) -> None:
+        self.name = stored.name
+        self._stored, self._setup = stored, setup
+        self._results = Results(stored, setup)
+        restored = {
+            number: {name: restore(text) for name, text in params.items()}
+            for number, params in enumerate(stored.info.extra["candidates"], 1)
+        }
+        self._candidates: dict[int, Params] = {**restored, **(given or {})}
+
+    def metrics(self, names: Metrics = None) -> pl.DataFrame:
+        """A column per parameter, then `metric mean n std_err candidate`.
+
+        `n` counts the folds with a value, and `std_err` is their sample SD / √n. A metric that the run
+        did not ask for is computed from its stored predictions.
+        """
+        return self._with_parameters(self._results.summary(names))
+
+    def fold_metrics(self, names: Metrics = None) -> pl.DataFrame:
+        """A column per parameter, then `repeat fold metric value candidate`."""
+        return self._with_parameters(self._results.values(names).select(*KEY[1:], "metric", "value", "candidate"))
+
+    def failures(self) -> pl.DataFrame:
+        """The fits that failed: a column per parameter, then `repeat fold message candidate`."""
+        failed = self._stored.fits.drop_nulls("error").cast(dict.fromkeys(KEY, pl.Int64))
+        return self._with_parameters(failed.select(*KEY[1:], pl.col("error").alias("message"), "candidate"))
+
+    def predictions(self, candidate: int | str = "best") -> pl.DataFrame:
+        """Out-of-fold predictions of the "best" candidate, of "all", or of the one with this number.
+
+        The columns are `row` (the position in the table, from 0), `candidate repeat fold`, the table's
+        columns that are no features or were named in `keep`, and those that `Fit.augment` adds.
+        """
+        if candidate == "all":
+            return self._results.predictions(None)
+        if candidate != "best" and (isinstance(candidate, bool) or plain(candidate) not in self._candidates):
+            raise FrametuneError(
+                f"There is no candidate {candidate!r}. Give 'best', 'all' or a number from 1 to "
+                f"{len(self._candidates)}, as in the candidate column of run.metrics()."
+            )
+        return self._results.predictions(self._choose() if candidate == "best" else int(candidate))
+
+    def best(
+        self, metric: str | Metric | None = None, *, rule: str = "best", simpler: Simpler = None, limit: float = 2.0
+    ) -> dict[str, Any]:
+        """The parameters of the best candidate among those scored on every fold.
+
+        `metric` is the run's first one unless given. The rule "one_std_err" takes the simplest candidate
+        within one standard error of the best, and "pct_loss" the simplest within `limit` percent of it.
+        `simpler` says what is simple, the most important first: `{"penalty": "higher"}`.
+        """
+        return dict(self._candidates[self._choose(metric, rule, simpler, limit)])
+
+    def fit_best(
+        self,
+        metric: str | Metric | None = None,
+        *,
+        rule: str = "best",
+        simpler: Simpler = None,
+        limit: float = 2.0,
+        with_validation: bool = False,
+    ) -> Fit:
+        """The candidate that `best` chooses, fitted on all training rows, and on request the validation rows."""
+        return self._fit(self._choose(metric, rule, simpler, limit), with_validation)
+
+    def last_fit(
+        self,
+        metric: str | Metric | None = None,
+        *,
+        rule: str = "best",
+        simpler: Simpler = None,
+        limit: float = 2.0,
+        with_validation: bool = False,
+    ) -> Fit:
+        """As `fit_best`, with `.metrics` and `.predictions` on the test rows.
+
+        Every look at the test rows is recorded in the results file, and any after the first warns.
+        """
+        setup = self._live()
+        test = in_split(setup.table.data, "test")
+        if not (test & setup.table.complete).any():
+            raise FrametuneError(
+                "The table has no test rows with a known truth. "
+                "Set some aside with ft.add_split before tuning, or call fit_best() to fit without a test."
+            )
+        candidate = self._choose(metric, rule, simpler, limit)
+        fitted = self._fit(candidate, with_validation)
+        fitted._look_at(setup, np.flatnonzero(test))
+        looks = read_run(self._stored.store, self.name).tests["recorded_at"].n_unique()
+        self._stored.add_test(candidate, fitted.metrics)
+        if looks:
+            warn(
+                f"This is look {looks + 1} at the test rows of the run {self.name!r}. A model chosen after "
+                "seeing them scores better there than it will on new data. Choose with run.best() or "
+                "ft.compare_runs, which use the folds, and test once.",
+                AdviceWarning,
+            )
+        return fitted
+
+    def __repr__(self) -> str:
+        info = self._stored.info
+        return (
+            f"<Run {self.name!r} of {info.model}: {len(self._candidates):,} candidate(s) on "
+            f"{len(info.folds):,} fold(s), {self._stored.status}>"
+        )
+
+    def _with_parameters(self, rows: pl.DataFrame) -> pl.DataFrame:
+        parameters = parameter_frame(self._candidates)
+        own = [values.gather(rows["candidate"] - 1) for values in parameters.iter_columns()]
+        return pl.DataFrame([*own[:-1], *rows.iter_columns()])
+
+    def _choose(
+        self, metric: str | Metric | None = None, rule: str = "best", simpler: Simpler = None, limit: float = 2.0
+    ) -> int:
+        summary, better = self._results.contenders(metric)
+        return choose(summary, self._candidates, better, rule=rule, simpler=simpler, limit=limit)
+
+    def _live(self) -> Setup:
+        if self._setup is None:
+            raise FrametuneError(
+                "A results file holds neither the model nor the features, so a loaded run cannot be fitted. "
+                "Call ft.tune again with the same db and name: it finds its fits done and returns at once."
+            )
+        return self._setup
+
+    def _fit(self, candidate: int, with_validation: bool) -> Fit:
+        setup, params = self._live(), self._candidates[candidate]
+        for name, value in params.items():
+            if isinstance(value, Opaque):
+                raise FrametuneError(
+                    f"The chosen candidate comes from an earlier grid, with {name}={value}, which a results "
+                    "file cannot hold. Call ft.tune again with that value in the grid."
+                )
+        return Fit(setup, params, with_validation=with_validation)
+
+
+def load_run(db: Db, name: str) -> Run:
+    """A run from a results file, also while it is still going on.
+
+    It has its metrics, predictions and best candidate, but cannot fit: no model is stored. Parameter
+    values that are objects, such as estimators, come back as their descriptions.
+    """
+    if db is None:
+        raise FrametuneError("db is None. Give the path of a results file.")
+    return Run(read_run(open_store(db), name))

@@ -1,0 +1,1 @@
+"""Which fits are made, and where they run."""

@@ -1,0 +1,174 @@
+"""Everything needed to fit and score candidates, in a form that can be sent to a worker."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from frametune.tuning.models.describe import describe, is_estimator
+from frametune.tuning.models.estimators import configured
+from frametune.tuning.models.fitter import Fitter, Prepared, has_preprocessing, preprocessing_key
+from frametune.tuning.models.inputs import Form
+from frametune.tuning.models.linear import LinearShortcut
+from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
+from frametune.tuning.problem.balance import balanced
+from frametune.tuning.problem.resampling import FoldId, Resampling
+from frametune.tuning.problem.scoring import Scorer, explain
+from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.task import Floats, Task
+
+
+class Batch(NamedTuple):
+    """Candidates that share their work on one fold."""
+
+    at: FoldId
+    balance: str | None
+    preprocessing: str
+    candidates: dict[int, Params]
+
+    @property
+    def rows_key(self) -> tuple[FoldId, str, str]:
+        """Equal for batches whose last steps are fitted on the same rows."""
+        return self.at, self.balance or "", self.preprocessing
+
+
+class Outcome(NamedTuple):
+    candidate: int
+    at: FoldId
+    seconds: float
+    metrics: dict[str, float | None] | None = None
+    predictions: tuple[Floats, Floats | None] | None = None
+    error: str | None = None
+
+
+@dataclass
+class Job:
+    model: Estimator
+    form: Form
+    training: Training
+    resampling: Resampling
+    task: Task
+    scorer: Scorer
+    observed: pl.DataFrame
+    """`truth`, and `weight` if there is one, for the training rows."""
+    others: pl.DataFrame
+    """The scorer's other columns for the training rows."""
+    balance: str | None
+    seed: int
+    save_predictions: bool
+    threads: int | None = None
+    _latest: tuple[tuple[FoldId, str | None], Fold, pl.DataFrame, pl.DataFrame] | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, setup: Setup, *, save_predictions: bool) -> "Job":
+        table, rows = setup.table, setup.table.resampling.rows
+        return cls(
+            model=setup.model,
+            form=setup.form,
+            training=table.training(rows),
+            resampling=table.resampling,
+            task=setup.task,
+            scorer=setup.scorer,
+            observed=setup.observed(rows),
+            others=table.take(setup.scorer.other_columns, rows),
+            balance=setup.balance,
+            seed=setup.seed,
+            save_predictions=save_predictions,
+        )
+
+    @property
+    def route(self) -> type[Shortcut]:
+        return LinearShortcut if LinearShortcut.varies(self.model) else Fitter
+
+    @property
+    def preprocesses(self) -> bool:
+        return has_preprocessing(self.model)
+
+    def batches(self, candidates: Mapping[int, Params], fits: Iterable[tuple[int, FoldId]]) -> list[Batch]:
+        """These (candidate, fold) pairs in batches, ordered so that neighbours share their rows."""
+        plans: dict[int, tuple[str | None, str, str, Params]] = {}
+        groups = defaultdict[tuple[FoldId, str | None, str, str], dict[int, Params]](dict)
+        usual = self.route.varies(self.model)
+        for number, at in fits:
+            if number not in plans:
+                params = dict(candidates[number])
+                balance = params.pop("balance", self.balance)
+                varies = usual
+                if any(map(is_estimator, params.values())) or "steps" in params:
+                    varies = self.route.varies(configured(self.model, params, seed=self.seed))
+                fixed = describe({name: value for name, value in params.items() if name not in varies})
+                plans[number] = balance, preprocessing_key(self.model, params), fixed, params
+            balance, preprocessing, fixed, shared_params = plans[number]
+            groups[at, balance, preprocessing, fixed][number] = shared_params
+        batches = [Batch(*key[:3], members) for key, members in groups.items()]
+        return sorted(batches, key=lambda batch: batch.rows_key)
+
+    def prepare(self, batch: Batch) -> Prepared | None:
+        """The batch's rows after preprocessing. None if that fails, which `run` will report."""
+        assert isinstance(self._shortcut, Fitter)
+        try:
+            return self._shortcut.prepare(self._fold(batch)[0], next(iter(batch.candidates.values())))
+        except Exception:
+            return None
+
+    def run(self, batch: Batch, prepared: Prepared | None = None) -> Iterator[Outcome]:
+        """An outcome for every candidate of the batch, as each one finishes."""
+        waiting = dict(enumerate(batch.candidates))
+        candidates, clock = list(batch.candidates.values()), time.perf_counter()
+        try:
+            fold, observed, others = self._fold(batch)
+            if prepared is not None and isinstance(self._shortcut, Fitter):
+                self._shortcut.adopt(fold, candidates[0], prepared)
+            for position, result in self._shortcut.predict(fold, candidates):
+                outcome = Outcome(waiting.pop(position), batch.at, time.perf_counter() - clock)
+                yield self._scored(outcome, result, observed, others)
+                clock = time.perf_counter()
+        except Exception as error:
+            yield from failures(waiting.values(), batch.at, error)
+
+    def _scored(
+        self, outcome: Outcome, result: Prediction | Exception, observed: pl.DataFrame, others: pl.DataFrame
+    ) -> Outcome:
+        try:
+            if isinstance(result, Exception):
+                raise result
+            estimate, score = self.task.encode(result)
+            # The metrics would leave such rows out, and the candidate would be judged on easier ones.
+            if not np.isfinite(estimate).all() or (score is not None and np.isnan(score).any()):
+                raise ValueError("The model's predictions hold NaN or infinity.")
+            metrics = self.scorer(observed.hstack(self.task.columns(estimate, score)), others)
+        except Exception as error:
+            return outcome._replace(error=_message(error))
+        return outcome._replace(metrics=metrics, predictions=(estimate, score) if self.save_predictions else None)
+
+    @cached_property
+    def _shortcut(self) -> Shortcut:
+        if self.route is Fitter:
+            return Fitter(self.model, self.training, self.form, seed=self.seed, threads=self.threads)
+        return self.route(self.model, self.training)
+
+    def _fold(self, batch: Batch) -> tuple[Fold, pl.DataFrame, pl.DataFrame]:
+        key, latest = (batch.at, batch.balance), self._latest
+        if latest is None or latest[0] != key:
+            truth, held_out = self.training.truth, self.resampling.held_out(batch.at)
+            seed = [self.seed, self.resampling.ids.index(batch.at)]
+            rows, weight = balanced(
+                self.resampling.fitted_on(batch.at), truth, self.training.weight, batch.balance, seed
+            )
+            fold = Fold(rows, weight, held_out, batch.balance is None and len(rows) + len(held_out) == len(truth))
+            others = self.others[held_out] if self.others.width else self.others
+            self._latest = latest = key, fold, self.observed[held_out], others
+        return latest[1:]
+
+
+def failures(candidates: Iterable[int], at: FoldId, error: Exception) -> list[Outcome]:
+    return [Outcome(candidate, at, 0.0, error=_message(error)) for candidate in candidates]
+
+
+def _message(error: Exception) -> str:
+    return f"{type(error).__name__}: {explain(error)}".strip()
