@@ -106,13 +106,14 @@ def add_folds(
     def step(table: pl.LazyFrame) -> pl.LazyFrame:
         checks.not_taken(table, r"fold(_\d+)?")
         if keys:
-            if isinstance(data, pl.DataFrame) and "split" in data.columns:
-                checks.split_values(data["split"])
+            is_training = _is_training(table)
+            if "split" in table.collect_schema() and not (isinstance(data, pl.LazyFrame) or is_spark(data)):
+                checks.split_values(table.select(pl.col("split").unique()).collect().to_series())
             return keyed.with_places(
                 table,
                 [column(part) for part in keys],
                 streams,
-                lambda hashed: pl.when(_is_training(table)).then(keyed.fold_of(hashed, k)),
+                lambda hashed: pl.when(is_training).then(keyed.fold_of(hashed, k)),
             )
         frame = _collect(table)
         training = _Training(frame)
@@ -179,7 +180,11 @@ def _is_training(table: pl.LazyFrame) -> pl.Expr:
             f"Column 'split' is of type {dtype}, but folds go to the rows where it is 'train'. "
             "Recode it, or rename it if it means something else."
         )
-    return pl.col("split").cast(pl.String).eq_missing("train")
+    split = pl.col("split").cast(pl.String)
+    # A stream cannot be checked beforehand. Casting a message to a number fails and shows it.
+    message = "frametune: 'split' may hold only 'train', 'validation' and 'test'. Recode or rename it."
+    passed = pl.when(~split.is_in(checks.SPLITS)).then(pl.lit(message)).cast(pl.Float64).is_null()
+    return split.eq_missing("train") & passed
 
 
 def _deal(
@@ -234,7 +239,14 @@ def _listed(columns: Columns) -> list[Column]:
 
 
 def _series(frame: pl.DataFrame, columns: list[Column]) -> list[pl.Series]:
-    return [values for part in columns for values in frame.select(column(part))]
+    found = [values for part in columns for values in frame.select(column(part))]
+    for values in found:
+        if len(values) != frame.height:
+            raise FrametuneError(
+                f"The expression {values.name!r} gives {len(values):,} values for {frame.height:,} rows. "
+                "Give a column, or an expression with a value for each row."
+            )
+    return found
 
 
 def _collect(table: pl.LazyFrame) -> pl.DataFrame:

@@ -51,7 +51,10 @@ def split_of(hashed: pl.Expr, train: float, validation: float) -> pl.Expr:
 
 
 def _with_word(table: pl.LazyFrame, part: pl.Expr, word: str) -> pl.LazyFrame:
-    [(name, dtype)] = table.select(part).collect_schema().items()
+    schema = table.select(part).collect_schema()
+    if len(schema) != 1:
+        raise FrametuneError(f"Each part of `key` is one column, but {part} gives {len(schema)}. List them by name.")
+    [(name, dtype)] = schema.items()
     if dtype.is_integer():
         return table.with_columns(_wrapped(part).fill_null(_u64(GOLDEN)).alias(word))
 

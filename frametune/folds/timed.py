@@ -64,10 +64,12 @@ def _block_starts(times: pl.Series, sizes: Sequence[int], name: str) -> pl.Serie
 
 def _earlier(starts: pl.Series, gap: Gap) -> pl.Series:
     if starts.dtype.is_numeric():
-        if isinstance(gap, int | float) and gap >= 0:
-            is_whole = starts.dtype.is_integer() and isinstance(gap, int)
+        if isinstance(gap, int | float | np.number) and gap >= 0:
+            is_whole = starts.dtype.is_integer() and isinstance(gap, int | np.integer)
             return starts.cast(pl.Int64 if is_whole else pl.Float64) - gap
         raise FrametuneError(f"The times are numbers, so `gap` must be a number from 0 up, not {gap!r}.")
+    if starts.dtype != pl.Datetime:
+        raise FrametuneError(f"`gap` needs dates, timestamps or numbers as times, not {starts.dtype}. Cast them.")
     refusal = FrametuneError(f"`gap` must be a span of time such as '7d', '12h' or '1mo', not {gap!r}.")
     if isinstance(gap, timedelta) and gap >= timedelta(0):
         return starts - gap

@@ -39,6 +39,30 @@ def test_a_release_never_moves_a_row(rows, labels):
     assert folds.to_list() == oracle.dealt_folds(values, 5, 9)
 
 
+@pytest.mark.parametrize(
+    ("options", "split", "folds"),
+    [
+        ({}, "errararrrraararrrrarreeerrrree", "233323111221313213112122323132"),
+        ({"seed": 42}, "reaarerrrrrraeerrrrarerrarrrea", "232213333212311212213313231211"),
+        ({"strata": "y"}, "rrearrrrererarrrrarerrrraaeare", "311231122232231221213333113213"),
+        ({"strata": ["y", "price"]}, "rrrrarrararereerrrrreeeararrar", "222223333133121123323112121131"),
+        ({"group": "shop"}, "rrrrrrrrraaaeeerraaeerrrrrarer", "111111111333222222233331223332"),
+        ({"group": "shop", "strata": "y"}, "rrrrrrrrraaarrreerraaeereerrra", "111111111333222333322221333222"),
+        ({"key": "id"}, "rrarrrreararrrareaeerraerrrare", "122321221331123121232223121321"),
+    ],
+)
+def test_the_places_of_the_first_release_are_kept(options, split, folds):
+    """These record a promise, so they must never be updated. The other tests show that the places are good.
+
+    A split is spelled by the second letters of its parts.
+    """
+    rows = pl.select(id=pl.int_range(30)).with_columns(
+        y=pl.col("id") % 4 == 0, price=(pl.col("id") * 7 % 30) / 2, shop=pl.col("id") ** 2 // 70
+    )
+    assert "".join(part[1] for part in ft.add_split(rows, train=0.6, validation=0.2, **options)["split"]) == split
+    assert "".join(map(str, ft.add_folds(rows, k=3, **options)["fold"])) == folds
+
+
 @pytest.mark.parametrize("dtype", [pl.Boolean, pl.Int8, pl.Int128, pl.Float32, pl.String, pl.Enum(["1", "0"])])
 def test_the_type_of_the_labels_does_not_matter(dtype):
     y = table(200)["y"]
@@ -174,6 +198,9 @@ def test_column_names_are_taken_literally(name, role):
         (lambda rows: ft.add_split(rows, strata="teir"), "Did you mean 'tier'"),
         (lambda rows: ft.add_split(rows, strata=rows["y"]), "not Series"),
         (lambda rows: ft.add_split(rows, key=pl.concat_list("id")), "of type List"),
+        (lambda rows: ft.add_split(rows, key=pl.col("id", "y")), "is one column"),
+        (lambda rows: ft.add_split(rows, strata=pl.col("y").max()), "1 values for 30 rows"),
+        (lambda rows: ft.add_folds(rows.with_columns(split="tier").to_pandas(), key="id"), "'split' holds 'bronze'"),
         (lambda rows: ft.add_folds(rows, k=1), "`k` must be a whole number from 2"),
         (lambda rows: ft.add_folds(rows, k=2.5), "`k` must be a whole number"),
         (lambda rows: ft.add_folds(rows, repeats=0), "`repeats` must be"),

@@ -5,6 +5,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+from polars.io.plugins import register_io_source
 from scipy.stats import chi2_contingency, chisquare
 
 import frametune as ft
@@ -123,6 +124,30 @@ def test_keyed_places_stream_and_leave_test_rows_without_a_fold(tmp_path):
         (key, oracle.split(key), oracle.fold(key) if oracle.split(key) == "train" else None)
         for key in (f"k{i}" for i in range(300))
     ]
+
+
+def test_keyed_places_are_ready_before_a_long_stream_ends():
+    batches, read = 5000, []
+
+    def stream(*_):
+        for batch in range(batches):
+            read.append(batch)
+            ids = pl.int_range(batch * 20_000, (batch + 1) * 20_000)
+            yield pl.select(id=ids, name=pl.format("customer-{}", ids))
+
+    source = register_io_source(stream, schema={"id": pl.Int64, "name": pl.String})
+    placed = ft.add_folds(ft.add_split(source, key="name"), key=["id", "name"], repeats=2)
+    assert not read
+    for batch in placed.collect_batches():
+        assert batch["split"][:50].to_list() == [oracle.split(f"customer-{number}") for number in range(50)]
+        break
+    assert 0 < len(read) < batches / 10
+
+
+def test_a_stream_whose_split_means_something_else_is_refused():
+    rows = pl.LazyFrame({"id": [1, 2], "split": ["Train", "Test"]})
+    with pytest.raises(pl.exceptions.InvalidOperationError, match="frametune: 'split' may hold only"):
+        ft.add_folds(rows, key="id").collect()
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ def test_numbers_take_a_number_as_gap(gap, first):
         ([datetime(2024, 1, 1), None], {}, "empty in 1 of 2 rows"),
         ([1.0, float("nan")], {}, "empty in 1 of 2 rows"),
         ([5, 5, 5], {}, "1 distinct times, too few for 2 blocks"),
+        ([timedelta(1), timedelta(2)], {"gap": "1d"}, "needs dates, timestamps or numbers"),
         ([1, 2], {"gap": "7d"}, "must be a number"),
         (DAYS["day"], {"gap": 7}, "such as '7d'"),
         (DAYS["day"], {"gap": "7 days"}, "such as '7d'"),
