@@ -102,7 +102,8 @@ def _axis(parameter: _Parameter, rows: pl.DataFrame, field: str) -> tuple[pl.Dat
     positive = [value for value in tried if value > 0]
     if tried[0] < 0 or len(positive) < 2 or not (name == "penalty" or _is_geometric(positive)):
         steps = 1 if (numbers == numbers.round()).all() else alt.Undefined
-        guide = theme.axis(name, tickCount=5, tickMinStep=steps, format=theme.NUMBER)
+        places = {"values": tried} if len(tried) <= 6 else {"tickCount": 5, "tickMinStep": steps}
+        guide = theme.axis(name, format=theme.NUMBER, labelFlush=False, labelOverlap="greedy", **places)
         scale = alt.Scale(zero=False, nice=False, padding=14)
         return rows.with_columns(numbers.alias(field)), alt.X(f"{field}:Q", axis=guide, scale=scale)
 
@@ -156,7 +157,7 @@ def _title(rows: pl.DataFrame, *, bars: bool) -> alt.Title:
 def _lines(rows: pl.DataFrame, across: _Parameter, others: list[_Parameter]) -> Chart:
     rows, x = _axis(across, rows, "x")
     facets = [other.key for other in others[1:]]
-    rows = label(panels(rows, [_METRIC, *facets]), "series", [_METRIC])
+    rows = panels(label(rows, "series", [_METRIC]).sort("series", maintain_order=True), [_METRIC, *facets])
     scale = alt.Scale(domain=levels(rows, "series"), range=theme.PALETTE)
     colour: dict[str, Any] = {"color": alt.Color("series:N", scale=scale, legend=None)}
     dash = {}
@@ -181,6 +182,12 @@ def _lines(rows: pl.DataFrame, across: _Parameter, others: list[_Parameter]) -> 
         layers.insert(0, base.mark_rule(strokeWidth=1.5, opacity=0.5).encode(y="lower:Q", y2="upper:Q", **colour))
     metrics = rows["series"].n_unique()
     per_metric = rows["panel"].n_unique() // metrics
+    if metrics > 1 and per_metric > 1:
+        # Each panel has its own axis. An unseen rule gives those of one metric the same range.
+        values = pl.col("mean").append(pl.col("lower")).append(pl.col("upper"))
+        rows = rows.with_columns(low=values.min().over("series"), high=values.max().over("series"))
+        span = alt.Chart().transform_aggregate(low="min(low)", high="max(high)")
+        layers.append(span.mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"))
     return theme.assemble(
         rows,
         layers,

@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from frametune.plot import theme
-from frametune.plot.results import MAX_ROWS, Key, check_size, distinct, panels, read, text
+from frametune.plot.results import FRAME_ROWS, Key, check_size, distinct, panels, read, text
 from frametune.plot.theme import Chart
 
 
@@ -51,7 +51,7 @@ def _cells(rows: pl.DataFrame, keys: list[Key]) -> tuple[pl.DataFrame, list[str]
     rows = panels(rows, keys).with_columns(share=(pl.col("n") / pl.col("n").sum().over("panel", "truth")).fill_nan(0))
     seen = dict.fromkeys(value for side in ("truth", "estimate") for value in rows[side].unique(maintain_order=True))
     names = dict(zip(seen, distinct(map(text, seen)), strict=True))
-    if rows.height > MAX_ROWS:
+    if rows.height > FRAME_ROWS:
         rows = rows.filter(pl.col("n") > 0)
     check_size(rows.height)
     return rows.with_columns(

@@ -6,7 +6,7 @@ import altair as alt
 import polars as pl
 
 from frametune.plot import theme
-from frametune.plot.results import Key, heading, label, panels, read, split
+from frametune.plot.results import MAX_PANELS, Key, heading, label, panels, read, split
 from frametune.plot.theme import Chart
 from frametune.plot.thinning import thin
 
@@ -119,8 +119,10 @@ def unit_curve(kind: str, rows: pl.DataFrame, keys: list[Key]) -> Chart:
 
 
 def _arrange(rows: pl.DataFrame, keys: list[Key]) -> tuple[pl.DataFrame, list[Key]]:
-    """Models overlay, or classes if there are no models. All other keys make panels."""
+    """Models overlay, or classes if there are no models. Other keys make panels, or a sheaf of lines if too many."""
     overlay, others = split(keys, "model" if any(key.name == "model" for key in keys) else "class")
+    if others and rows.select(key.field for key in others).n_unique() > MAX_PANELS:
+        overlay, others = others, overlay
     return label(panels(rows, others), "series", overlay), overlay
 
 
@@ -143,7 +145,9 @@ def _line(
     base = alt.Chart().encode(theme.x("x", words.x, **x), theme.y("y", words.y, **y))
     line = (
         base.transform_window(step="row_number()", groupby=["series"])
-        .mark_line(strokeWidth=2, strokeJoin="round", clip=clip)
+        .mark_line(
+            strokeWidth=2 if rows["series"].n_unique() <= theme.MOST_IN_LEGEND else 1, strokeJoin="round", clip=clip
+        )
         .encode(order="step:Q", **theme.colours(rows, heading(overlay)))
     )
     colour = theme.colours(rows, heading(overlay), then=None)

@@ -16,7 +16,8 @@ import vl_convert
 from frametune.plot.curves import unit_curve
 from frametune.plot.results import Key
 from frametune.plot.segments import over_time
-from frametune.plot.theme import Chart
+from frametune.plot.theme import INK, Chart
+from frametune.plot.thresholds import threshold_metrics
 
 Spec = dict[str, Any]
 
@@ -24,7 +25,8 @@ Spec = dict[str, Any]
 @cache
 def javascript() -> str:
     """Vega, Vega-Lite and vegaEmbed in one script that needs no network."""
-    return vl_convert.javascript_bundle(vl_version=".".join(alt.VEGALITE_VERSION.split(".")[:2]))
+    version = ".".join(alt.VEGALITE_VERSION.split(".")[:2])
+    return vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]
 
 
 def specification(chart: Chart) -> Spec:
@@ -32,7 +34,7 @@ def specification(chart: Chart) -> Spec:
     bare = chart.copy(deep=False)
     bare.data = alt.InlineData(values=[])
     spec = bare.to_dict(validate=False, context={"top_level": False, "pre_transform": False})
-    return spec | {"data": {"values": chart.data.to_dicts()}}
+    return spec | {"data": {"values": chart.data.to_dicts()} if isinstance(chart.data, pl.DataFrame) else chart.data}
 
 
 @cache
@@ -40,6 +42,23 @@ def curve_template(kind: str, lines: int) -> Spec:
     """A 'roc', 'pr', 'gain' or 'calibration' curve of `series`, `threshold`, `x` and `y`."""
     rows = _lines(lines).with_columns(threshold=0.5, x=0.5, y=0.5, n=pl.lit(None, pl.Float64))
     return specification(unit_curve(kind, rows, [Key("key_line", "model")])) | {"data": {}}
+
+
+@cache
+def threshold_template(lines: int) -> Spec:
+    """Rates against the threshold, of `series`, `x` and `value`. Rows that are `chosen` have a `note`, and are
+    drawn as marks instead of lines."""
+    rows = pl.DataFrame({"threshold": [0.25, 0.5], **{f"rate_{line}": 0.5 for line in range(lines)}})
+    return specification(threshold_metrics(rows, chosen=0.5)) | {"data": {}}
+
+
+@cache
+def marked_roc_template() -> Spec:
+    """A ROC curve with a dot on the row that is `chosen`."""
+    dot = alt.Chart().transform_filter(alt.datum.chosen).mark_circle(size=130, opacity=1, color=INK, stroke="white")
+    layer = dot.encode(x="x:Q", y="y:Q").to_dict(validate=False, context={"top_level": False})
+    curve = curve_template("roc", 1)
+    return curve | {"layer": [*curve["layer"], {key: layer[key] for key in ("mark", "encoding", "transform")}]}
 
 
 def trend_template(periods: Sequence[dt.datetime], lines: int, *, intervals: bool) -> Spec:

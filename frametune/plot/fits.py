@@ -9,7 +9,7 @@ import polars as pl
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column
 from frametune.plot import theme
-from frametune.plot.results import MAX_ROWS, Key, label, levels, panels, read
+from frametune.plot.results import FRAME_ROWS, Key, label, levels, panels, read
 from frametune.plot.theme import Chart
 from frametune.sources import open_table
 
@@ -17,7 +17,8 @@ from frametune.sources import open_table
 def coefficients(result: Any, *, terms: int = 25) -> Chart:
     """The largest coefficients of a `Fit`, or of the frame from its `coefficients()`, without the intercept.
 
-    `terms` is the most bars to draw. Coefficients are in the units of their features.
+    `terms` is the most bars to draw; with more terms than that, zeros are only counted.
+    Coefficients are in the units of their features.
     """
     if not isinstance(terms, int) or terms < 1:
         raise FrametuneError(f"terms must be a whole number of at least 1, not {terms!r}.")
@@ -31,6 +32,8 @@ def coefficients(result: Any, *, terms: int = 25) -> Chart:
         rows = rows.filter(~intercept)
     sizes = rows.group_by("term", maintain_order=True).agg(size=pl.col("coefficient").abs().max())
     largest = sizes.sort("size", descending=True, nulls_last=True, maintain_order=True).head(terms)
+    if sizes.height > terms and (largest["size"] > 0).any():
+        largest = largest.filter(pl.col("size") > 0)
     rows = label(largest.select("term").join(rows, on="term", maintain_order="left"), "item", [Key("term", "term")])
 
     negative = alt.when(alt.datum.coefficient < 0).then(alt.value(theme.PALETTE[1]))
@@ -77,7 +80,7 @@ def predictions(
         theme.x("x", "Predicted", domain=[low, high], nice=False),
         theme.y("y", f"Observed {truth}", domain=[low, high], nice=False),
     )
-    if count <= MAX_ROWS:
+    if count <= FRAME_ROWS:
         models, others = [key for key in keys if key.field == "key_model"], [k for k in keys if k.field != "key_model"]
         rows = label(panels(_ordered(points.collect(), keys), others), "series", models)
         marks = base.mark_circle(size=40 if count <= 500 else 16, opacity=0.6 if count <= 500 else 0.4).encode(
@@ -134,7 +137,7 @@ def _counted(points: pl.LazyFrame, keys: list[Key], low: float, high: float) -> 
     fine = points.group_by(*fields, (places - low) // side).agg(n=pl.len().cast(pl.Int64)).collect()
     for merged in (1, 2, 3, 4, 6, 10, 15):
         cells = fine.group_by(*fields, places // merged).agg(pl.sum("n"))
-        if cells.height <= MAX_ROWS:
+        if cells.height <= FRAME_ROWS:
             break
     side *= merged
     return cells.with_columns(places * side + low, ((places + 1) * side + low).name.suffix("_end"))

@@ -15,12 +15,16 @@ import polars as pl
 from frametune.errors import FrametuneError, listing
 from frametune.sources import open_table
 
-MAX_ROWS = 5_000  # Altair's own limit
+FRAME_ROWS = 5_000  # the most that Altair takes as a frame
+MAX_POINTS = 50_000  # a browser crawls beyond this
 MAX_PANELS = 60
 # Vega looks labels up in plain JavaScript objects, which all have these names. A space makes them harmless.
 _INHERITED = re.compile(
     r"__\w+__|constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf"
 )
+# Altair writes labels into a <script> as they are, in notebooks and saved pages. These would break out of it.
+SCRIPT_END = r"(?i)<(/script|!--)"
+WORD_JOINER = "\u2060"  # invisible
 
 
 class Key(NamedTuple):
@@ -90,9 +94,14 @@ def split(keys: Sequence[Key], *names: str) -> tuple[list[Key], list[Key]]:
 
 
 def text(value: object) -> str:
-    """A value as a chart shows it.
+    """A value as a chart holds it."""
+    return re.sub(SCRIPT_END, rf"<{WORD_JOINER}\1", spelling(value))
 
-    >>> text(None), text(0.30000000000000004), text(dt.datetime(2026, 3, 1))
+
+def spelling(value: object) -> str:
+    """A value as a label.
+
+    >>> spelling(None), spelling(0.30000000000000004), spelling(dt.datetime(2026, 3, 1))
     ('(missing)', '0.3', '2026-03-01')
     """
     if value is None:
@@ -123,7 +132,7 @@ def distinct(labels: Iterable[str]) -> list[str]:
 
 
 def label(
-    rows: pl.DataFrame, field: str, keys: Sequence[Key], *, named: bool = False, most: int = MAX_ROWS
+    rows: pl.DataFrame, field: str, keys: Sequence[Key], *, named: bool = False, most: int = MAX_POINTS
 ) -> pl.DataFrame:
     """Add an Enum column that spells out the keys of each row, with its levels in order of appearance."""
     if not keys:
@@ -160,9 +169,9 @@ def heading(keys: Sequence[Key]) -> str:
 
 
 def check_size(rows: int) -> None:
-    """Refuse a chart that Altair could not hold."""
-    if rows > MAX_ROWS:
+    """Refuse a chart that a browser could not draw."""
+    if rows > MAX_POINTS:
         raise FrametuneError(
-            f"This chart would need {rows:,} points, and Altair draws at most {MAX_ROWS:,}. "
+            f"This chart would need {rows:,} points, and has room for {MAX_POINTS:,}. "
             "Filter the result to fewer groups, models or metrics."
         )

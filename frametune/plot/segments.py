@@ -5,7 +5,6 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from frametune.errors import listing
 from frametune.plot import theme
 from frametune.plot.results import Key, check_size, heading, label, levels, panels, read, split, text
 from frametune.plot.theme import Chart
@@ -13,7 +12,7 @@ from frametune.plot.theme import Chart
 _METRIC = Key("metric", "metric")
 _INTERVAL = {"lower": "Lower", "upper": "Upper"}
 _MOST_SLICES = 25
-_MOST_VALUE_LABELS = 18
+_MOST_VALUE_LABELS = 30
 
 
 def evaluate(result: Any) -> Chart:
@@ -65,9 +64,11 @@ def over_time(rows: pl.DataFrame, period: Key, keys: list[Key]) -> Chart:
     colour = theme.colours(rows, heading(overlay), then=None)
     tips = theme.tooltips(rows, panel="Panel", series="Line", period="Period", value="Value", **_INTERVAL, n="Rows")
     lines = rows["series"].n_unique()
-    area = 30 if lines * times.n_unique() <= 100 else 8
+    area = 30 if lines * times.n_unique() <= 100 else 8 if times.n_unique() <= 100 else 2
     layers = [
-        values.mark_line(strokeWidth=2 if lines <= 7 else 1.2).encode(**theme.colours(rows, heading(overlay))),
+        values.mark_line(strokeWidth=2 if lines <= 7 and times.n_unique() <= 60 else 1).encode(
+            **theme.colours(rows, heading(overlay))
+        ),
         values.mark_circle(size=area, opacity=1).encode(**colour),
         theme.hover(values).encode(tooltip=tips),
     ]
@@ -90,12 +91,12 @@ def _value_title(rows: pl.DataFrame) -> str:
 
 
 def _time_ticks(times: pl.Series) -> dict[str, Any]:
-    """A tick at each period, labelled as finely as the periods differ and as often as there is room."""
+    """A tick at each period if they are few, labelled as finely as they differ and as often as there is room."""
     spellings = {"1y": "%Y", "1mo": "%b %Y", "1d": "%d %b %Y"}
     spelling = next((s for every, s in spellings.items() if (times.dt.truncate(every) == times).all()), "%d %b %H:%M")
     ticks = times.unique().sort().dt.epoch("ms")
     return {
-        "values": ticks.gather_every(len(ticks) // 25 + 1).to_list(),
+        **({"values": ticks.to_list()} if len(ticks) <= 25 else {"tickCount": 4}),
         "format": spelling,
         "labelOverlap": "greedy",
         "labelSeparation": 10,
@@ -128,9 +129,8 @@ def compare(result: Any) -> Chart:
         n="Rows",
     )
     layers, size = _dots(rows, "difference", "Model minus baseline", tips, dodge=True)
-    title = theme.title(
-        f"Difference from {listing(baselines, most=3)}", "An interval that crosses zero could be chance"
-    )
+    baseline = baselines[0] if len(baselines) == 1 else "the baselines"
+    title = theme.title(f"Difference from {baseline}", "An interval that crosses zero could be chance")
     return theme.assemble(rows, [theme.guide(x=0), *layers], title, size, free="x")
 
 
@@ -142,9 +142,10 @@ def _dots(
     items = rows["item"].n_unique()
     base = alt.Chart().encode(theme.items(levels(rows, "item")))
     if len(series) > 1:
-        base = base.encode(alt.YOffset("series:N", scale=alt.Scale(domain=series, paddingOuter=0.2)))
+        base = base.encode(alt.YOffset("series:N", scale=alt.Scale(domain=series, paddingOuter=0.5)))
     colour = theme.colours(rows, "model", then=None)
-    dots = base.encode(theme.x(field, title, padding=22))
+    labelled = items * len(series) <= _MOST_VALUE_LABELS
+    dots = base.encode(theme.x(field, title, padding=40 if labelled else 12, nice=False))
     layers = [
         base.mark_rule(strokeWidth=2, opacity=0.6).encode(x="lower:Q", x2="upper:Q", **colour),
         dots.mark_point(filled=True, size=70, opacity=1).encode(
@@ -153,11 +154,13 @@ def _dots(
     ]
     if not rows["lower"].count():
         del layers[0]
-    step = 8 + 10 * len(series)
-    if items * len(series) <= _MOST_VALUE_LABELS:
-        values = dots.mark_text(dy=-11, fontSize=10, color=theme.MUTED)
-        layers.append(values.encode(alt.Text(f"{field}:Q", format=",.3r")))
-        step = 32 if len(series) == 1 else 12 + 30 * len(series)
+    if labelled:
+        beside = base.transform_filter(alt.expr.isValid(alt.datum[field])).transform_calculate(
+            end=f"isValid(datum.upper) ? max(datum.upper, datum.{field}) : datum.{field}"
+        )
+        values = beside.mark_text(align="left", dx=8, fontSize=11, color=theme.MUTED)
+        layers.append(values.encode(alt.Text(f"{field}:Q", format=",.3r"), x="end:Q"))
+    step = 12 + 17 * len(series) if labelled else 8 + 10 * len(series)
     return layers, (theme.scaled(rows, 420, 0)[0], step * items + 12)
 
 

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import altair as alt
 import polars as pl
+import polars.selectors as cs
 
-from frametune.plot.results import check_size, levels, text
+from frametune.plot.results import FRAME_ROWS, SCRIPT_END, WORD_JOINER, check_size, levels, text
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.ConcatChart
 
@@ -20,8 +21,8 @@ SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
 BLUES = ["#F3F8FC", "#8FC1E0", "#005A8F"]
 INK, MUTED, GUIDE, GRID = "#1F2933", "#52606D", "#9AA5B1", "#EBEEF1"
 NUMBER = ",.6~r"
+MOST_IN_LEGEND = 3 * len(PALETTE)
 
-_MOST_IN_LEGEND = 3 * len(PALETTE)
 _TEXT: dict[str, Any] = {
     "labelColor": MUTED,
     "labelFontSize": 11,
@@ -33,27 +34,26 @@ _TEXT: dict[str, Any] = {
 
 def axis(title: str | None, **options: Any) -> alt.Axis:
     """An axis with a light grid and no frame."""
-    style = {"gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8}
+    style: dict[str, Any] = {"gridColor": GRID, "domain": False, "ticks": False, "labelPadding": 6, "titlePadding": 8}
     return alt.Axis(title=title and text(title), **_TEXT | style | options)
 
 
 def legend(title: str | None, **options: Any) -> alt.Legend:
     """A legend beside the chart."""
-    return alt.Legend(
-        title=title and text(title), **_TEXT | {"labelFontSize": 12, "labelLimit": 220, "symbolOpacity": 1} | options
-    )
+    style: dict[str, Any] = {"labelFontSize": 12, "labelLimit": 220, "symbolOpacity": 1}
+    return alt.Legend(title=title and text(title), **_TEXT | style | options)
 
 
-def x(field: str, title: str | None, *, format: str = NUMBER, **scale: Any) -> alt.X:
+def x(field: str, title: str | None, *, format: str = NUMBER, zero: bool = False, **scale: Any) -> alt.X:
     """A horizontal axis of numbers."""
     guide = axis(title, grid=True, tickCount=5, format=format, labelSeparation=6, labelFlush=False)
-    return alt.X(f"{field}:Q", axis=guide, scale=alt.Scale(**{"zero": False} | scale))
+    return alt.X(f"{field}:Q", axis=guide, scale=alt.Scale(zero=zero, **scale))
 
 
-def y(field: str, title: str | None, *, format: str = NUMBER, **scale: Any) -> alt.Y:
+def y(field: str, title: str | None, *, format: str = NUMBER, zero: bool = False, **scale: Any) -> alt.Y:
     """A vertical axis of numbers."""
     guide = axis(title, grid=True, tickCount=5, format=format, labelFlush=True)
-    return alt.Y(f"{field}:Q", axis=guide, scale=alt.Scale(**{"zero": False} | scale))
+    return alt.Y(f"{field}:Q", axis=guide, scale=alt.Scale(zero=zero, **scale))
 
 
 def items(names: list[str] | None) -> alt.Y:
@@ -67,7 +67,7 @@ def colours(rows: pl.DataFrame, title: str, *, then: str | None = "strokeDash") 
     names = levels(rows, "series")
     if names == [""]:
         return {"color": alt.ColorValue(PALETTE[0])}
-    if len(names) > _MOST_IN_LEGEND:
+    if len(names) > MOST_IN_LEGEND:
         return {"color": alt.ColorValue(PALETTE[0] + "55"), "detail": alt.Detail("series:N")}
     laps, places = zip(*(divmod(number, len(PALETTE)) for number in range(len(names))), strict=True)
     scale = alt.Scale(domain=names, range=[PALETTE[place] for place in places])
@@ -97,7 +97,8 @@ def guide(**position: float) -> alt.Chart:
     """A dashed line of reference, once in each panel."""
     line = alt.Chart().transform_aggregate(rows="count()").mark_rule(color=GUIDE, strokeDash=[4, 4], clip=True)
     channels = {"x": alt.XDatum, "y": alt.YDatum, "x2": alt.X2Datum, "y2": alt.Y2Datum}
-    return line.encode(*(channels[name](value) for name, value in position.items()))
+    placed: alt.Chart = line.encode(*(channels[name](value) for name, value in position.items()))
+    return placed
 
 
 def title(words: str, subtitle: str) -> alt.Title:
@@ -122,10 +123,14 @@ def scaled(rows: pl.DataFrame, width: int, height: int) -> tuple[int, int]:
     return round(width * share), round(height * share)
 
 
-def data(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows as a chart holds them."""
+def data(rows: pl.DataFrame) -> Any:
+    """The rows as a chart holds them: a frame, or plain values if Altair would refuse so long a frame."""
     check_size(rows.height)
-    return rows.drop(pl.selectors.starts_with("key_")).with_columns(pl.selectors.enum().cast(pl.String))
+    rows = rows.drop(cs.starts_with("key_")).with_columns(
+        (~cs.numeric() - cs.boolean()).cast(pl.String).str.replace_all(SCRIPT_END, f"<{WORD_JOINER}$1"),
+        pl.when(cs.float().is_finite()).then(cs.float()),
+    )
+    return rows if rows.height <= FRAME_ROWS else {"values": rows.to_dicts()}
 
 
 def view(layers: list[Any], size: tuple[int, int]) -> alt.LayerChart:
@@ -145,6 +150,9 @@ def assemble(
     """The finished chart: the layers in each `panel`. `free` names the axes that panels do not share."""
     names = levels(rows, "panel")
     panel = view(layers, size)
+    if "series" in rows.columns and (count := rows["series"].n_unique()) > MOST_IN_LEGEND:
+        notes = [str(heading.subtitle), f"Point at any of the {count:,} series for its name"]
+        heading = title(str(heading.text), ". ".join(filter(None, notes)))
     if names == [""]:
         return panel.properties(data=data(rows), title=heading)
     header = alt.Header(
@@ -163,4 +171,5 @@ def assemble(
 
 def hover(base: alt.Chart, *, clip: bool = False) -> alt.Chart:
     """Unseen points, wider than a line and so easier to point at for a tooltip."""
-    return base.mark_circle(size=160, opacity=0, clip=clip, aria=False)
+    points: alt.Chart = base.mark_circle(size=160, opacity=0, clip=clip, aria=False)
+    return points

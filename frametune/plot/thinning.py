@@ -5,10 +5,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError
-from frametune.plot.results import MAX_ROWS
+from frametune.plot.results import FRAME_ROWS
 
-# How far, in pixels, a line may stray from the full curve: the finest of these that fits Altair's limit.
-_TOLERANCES = (0.2, 0.5, 1, 2)
+# How far, in pixels, a line may stray from the full curve: the finest of these that keeps the chart light.
+_TOLERANCES = (0.2, 0.5, 1)
 _CELLS_PER_PIXEL = 20
 # Straight stretches keep a point every so many tolerances, for the tooltips.
 _SPACING = 24
@@ -29,7 +29,7 @@ def thin(rows: pl.DataFrame, pixels: tuple[float, float], *, along: str, lines: 
     rows = pl.concat(_one_per_cell(curve.sort(along), place) for curve in rows.partition_by(lines))
     for tolerance in _TOLERANCES:
         kept = simplify(rows, pixels, tolerance, lines=lines)
-        if kept.height <= MAX_ROWS:
+        if kept.height <= FRAME_ROWS:
             break
     return kept
 

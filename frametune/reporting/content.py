@@ -37,13 +37,15 @@ class Panel:
 
 
 def number(value: float | None) -> str:
-    """A number to four significant digits, with whole thousands kept whole.
+    """A number to four significant digits, with whole thousands kept whole and most rates in four decimals.
 
-    >>> [number(value) for value in (0.20851, 0.5, 54321.9, 1.5e-9, None)]
-    ['0.2085', '0.5000', '54,322', '1.500e-09', 'n/a']
+    >>> [number(value) for value in (0.20851, 0.09937, 0, 54321.9, 1.5e-9, None)]
+    ['0.2085', '0.0994', '0.0000', '54,322', '1.500e-09', 'n/a']
     """
     if value is None or math.isnan(value):
         return "n/a"
+    if value == 0 or 0.01 <= abs(value) <= 1:
+        return f"{value:.4f}"
     return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 

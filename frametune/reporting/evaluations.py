@@ -1,6 +1,5 @@
 """The panels of a recorded evaluation."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune import plot
 from frametune.plot.embedding import specification
-from frametune.plot.results import distinct, text
+from frametune.plot.results import distinct, spelling
 from frametune.reporting import queries, views
 from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number
 from frametune.reporting.groups import Groups, segment_labels, segment_title
@@ -33,7 +32,7 @@ class EvaluationSection:
         self.labels = segment_labels(self.groups.segments)
         self.by = segment_title(self.groups.segments)
         self.segmented = self.groups.all_segments > 1
-        self.latest = self.groups.cut(len(self.groups.segments)).fetch(connection, self._sql(queries.LATEST_METRICS))
+        self.latest = self.groups.latest().fetch(connection, self._sql(queries.LATEST_METRICS))
         kinds = connection.sql(self._sql(queries.METRICS)).select("model, class, metric").distinct().pl()
         self.values_per_group = kinds.height
         self.lines_per_group = kinds.select("model", "class").n_unique()
@@ -70,7 +69,7 @@ class EvaluationSection:
 
         def spelled(name: str, missing: str) -> pl.Expr:
             values = rows[name].drop_nulls().unique(maintain_order=True)
-            labels = distinct([missing, *(clipped(text(value)) for value in values.to_list())])[1:]
+            labels = distinct([missing, *(clipped(spelling(value)) for value in values.to_list())])[1:]
             return pl.col(name).replace_strict(values, labels, default=missing, return_dtype=pl.String)
 
         return rows.with_columns(
@@ -82,12 +81,12 @@ class EvaluationSection:
 
     def _when(self) -> str:
         latest = self.groups.periods[0]
-        return f"In the latest period, {text(latest)}." if latest else ""
+        return f"In the latest period, {spelling(latest)}." if latest else ""
 
     def _metrics(self) -> Panel:
         """The latest values: by segment, or else by class, or else all metrics at a glance."""
         sql = [self._sql(queries.LATEST_METRICS)]
-        rows = self._labelled(self.groups.cut(len(self.labels)).keep(self.latest))
+        rows = self._labelled(self.groups.latest().keep(self.latest))
         overall = rows.filter(pl.col("class").is_null())
         if self.segmented and overall.height:
             return self._dots(overall, "Segment", f"Metrics by {self.by}")
@@ -114,7 +113,7 @@ class EvaluationSection:
             specs[str(metric)] = specification(plot.evaluate(frame))
         count = rows[item].n_unique()
         note = f"The highest and lowest {ends} of {count:,}." if count > 2 * ends else ""
-        note = " ".join([self._when(), note])
+        note = " ".join([self._when(), note, self.groups.latest().note()])
         return Panel(
             title, [self._sql(queries.LATEST_METRICS)], note, kind="chart", data=charts(specs, "Metric"), half=True
         )
@@ -164,16 +163,14 @@ class EvaluationSection:
             sql.append(self._sql(queries.POOLED_CELLS))
         used = self.latest["threshold"].drop_nulls()
         data = views.cells(rows, start=used[0] if len(used) else None)
-        note = "A row is flagged when its score is at or above the threshold."
-        if groups.note():
-            note += f" {groups.note()} The totals over all segments or periods leave nothing out."
+        note = groups.note() and f"{groups.note()} The totals over all segments or periods leave nothing out."
         return Panel("Choose a threshold", sql, note, kind="slider", data=data)
 
     def _table(self, detail: float) -> Panel:
         """Every metric for each segment of the latest period, or for each period if there are no segments."""
         groups = self.groups.cut(detail * _TABLE_CELLS / self.values_per_group)
         if self.segmented:
-            groups = dataclasses.replace(groups, periods=groups.periods[:1], all_periods=1)
+            groups = groups.latest()
         rows = self._labelled(groups.keep(self.latest if self.segmented else self.history))
         names = {"Segment": self.by, "Period": "Period", "Model": "Model", "Class": "Class"}
         keys = [key for key in names if rows[key].n_unique() > 1] or ["Segment" if self.segmented else "Model"]
@@ -182,8 +179,8 @@ class EvaluationSection:
         for labels, part in rows.group_by(keys, maintain_order=True):
             values = {row["metric"]: _value(row) for row in part.iter_rows(named=True)}
             numbers = [values.get(metric, Cell("")) for metric in metrics]
-            lines.append([*(Cell(str(label)) for label in labels), *numbers, Cell(f"{part['n'].max():,}")])
-        table = Table([*(names[key] for key in keys), *metrics, "Rows"], lines, text=range(len(keys)))
+            lines.append([*(Cell(str(label)) for label in labels), Cell(f"{max(part['n']):,}"), *numbers])
+        table = Table([*(names[key] for key in keys), "Rows", *metrics], lines, text=range(len(keys)))
         sql = self._sql(queries.LATEST_METRICS if self.segmented else queries.METRICS)
         note = " ".join([self._when() if self.segmented else "", groups.note()])
         return Panel("All metrics", [sql], note, table=table)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from frametune.plot.results import distinct, text
+from frametune.plot.results import distinct, spelling
 from frametune.reporting import queries
 from frametune.reporting.content import clipped
 from frametune.reporting.queries import query
@@ -45,11 +45,16 @@ class Groups:
         kept = self.periods[: max(int(room / len(segments)), periods)]
         return Groups(segments, kept, self.all_segments, self.all_periods)
 
+    def latest(self) -> "Groups":
+        """These segments, for a panel that is about the latest period only."""
+        return Groups(self.segments, self.periods[:1], self.all_segments, 1)
+
     def fetch(self, connection: DuckDBPyConnection, sql: str) -> pl.DataFrame:
         """The rows of a query that belong to these groups."""
         since = None if None in self.periods else self.periods[-1]
         wanted = "segment::VARCHAR IN (SELECT unnest($segments)) AND ($since IS NULL OR period >= $since)"
-        return connection.sql(f"FROM ({sql}) WHERE {wanted}", params={"segments": self.segments, "since": since}).pl()
+        rows = connection.sql(f"FROM ({sql}) WHERE {wanted}", params={"segments": self.segments, "since": since})
+        return pl.DataFrame(rows.pl())
 
     def keep(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows of a frame that belong to these groups, the latest and largest first."""
@@ -75,7 +80,7 @@ def segment_labels(segments: list[str]) -> dict[str, str]:
     """
     labels = (
         " · ".join(
-            text(value) if isinstance(value, str) else f"{name}: {text(value)}"
+            spelling(value) if isinstance(value, str) else f"{name}: {spelling(value)}"
             for name, value in json.loads(segment).items()
         )
         for segment in segments

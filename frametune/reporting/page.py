@@ -41,6 +41,8 @@ def report(db: Db, path: str | os.PathLike[str], *, title: str | None = None) ->
     It stays under 3 MB: where there is too much, a panel holds the best candidates, largest segments and
     latest periods, and says so. `title` is the heading, by default the name of the results file.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise FrametuneError(f"`path` is where to write the page, such as 'report.html', not {path!r}.")
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise FrametuneError(f"A report is a web page, and '{target}' is not named like one. End the path with .html.")

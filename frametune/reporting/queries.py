@@ -19,16 +19,26 @@ RUNS = """
 """
 
 EVALUATIONS = """
-    SELECT name, count(DISTINCT model) AS models, count(DISTINCT segment) AS segments,
-           count(DISTINCT period) AS periods, sum(n) FILTER (is_first)::BIGINT AS n,
-           max(recorded_at) AS recorded_at
-    FROM (
-        SELECT name, model, period, segment, max(n) AS n, max(recorded_at) AS recorded_at,
-               row_number() OVER (PARTITION BY name, period, segment ORDER BY model) = 1 AS is_first
+    WITH sizes AS (
+        SELECT name, period, segment, count(DISTINCT model) AS models, max(n) AS n, max(recorded_at) AS recorded_at
         FROM ft_evaluations
-        GROUP BY name, model, period, segment
+        GROUP BY name, period, segment
+    ), totals AS (
+        SELECT name, max(models) AS models, count(DISTINCT segment) AS segments, count(DISTINCT period) AS periods,
+               sum(n)::BIGINT AS n, max(period) AS latest_period, max(recorded_at) AS recorded_at
+        FROM sizes
+        GROUP BY name
+    ), headlines AS (
+        -- The range of one metric over the segments and models of the latest period.
+        SELECT name, metric, min(value) AS lowest, max(value) AS highest
+        FROM ft_evaluations JOIN totals USING (name)
+        WHERE period IS NOT DISTINCT FROM latest_period
+        GROUP BY name, metric, class IS NULL
+        QUALIFY 1 = row_number() OVER (
+            PARTITION BY name
+            ORDER BY class IS NULL DESC, list_position(['roc_auc', 'rmse', 'accuracy'], metric), metric)
     )
-    GROUP BY name
+    SELECT * FROM totals JOIN headlines USING (name)
     ORDER BY recorded_at DESC, name
 """
 

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune import plot
 from frametune.plot.embedding import specification
-from frametune.plot.results import MAX_ROWS, distinct
+from frametune.plot.results import FRAME_ROWS, distinct
 from frametune.reporting import queries
 from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number, spread
 from frametune.reporting.queries import query
@@ -81,7 +81,7 @@ class RunSection:
 
     def _chart(self, detail: float) -> Panel:
         metrics = self.board["metric"].unique(maintain_order=True).head(_MOST_METRICS_DRAWN).to_list()
-        rows, note = self._best(max(int(MAX_ROWS * detail) // len(metrics), 50))
+        rows, note = self._best(max(int(FRAME_ROWS * detail) // len(metrics), 50))
         rows = rows.filter(pl.col("metric").is_in(metrics)).sort("candidate", maintain_order=True)
         values = [_parameters(params) for params in rows["params"]]
         names = list(dict.fromkeys(name for candidate in values for name in candidate))

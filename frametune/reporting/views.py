@@ -10,14 +10,15 @@ from typing import Any
 
 import polars as pl
 
-from frametune.plot.embedding import curve_template, trend_template
-from frametune.plot.results import distinct, text
+from frametune.plot.embedding import curve_template, marked_roc_template, threshold_template, trend_template
+from frametune.plot.results import distinct, spelling
 from frametune.plot.theme import PALETTE
 from frametune.plot.thinning import simplify
 from frametune.reporting.content import pack
 
 _CURVES = ["roc", "pr", "gain", "calibration"]
 _CURVE_PIXELS = (300, 300)
+_RATES_DRAWN = ["sensitivity", "specificity", "precision", "f1"]
 _FIRST = {"Segment": "Largest", "Class": "First"}
 
 
@@ -38,7 +39,7 @@ def trends(rows: pl.DataFrame) -> str:
             "pickers": pickers,
             "views": views,
             "lines": lines.drop(*pickers, "Model").to_dicts(),
-            "periods": {round(period.replace(tzinfo=dt.UTC).timestamp() * 1000): text(period) for period in periods},
+            "periods": dict(zip(points["time"].unique().sort(), map(spelling, periods), strict=True)),
             "template": trend_template(periods, _most_lines(views), intervals=rows["lower"].count() > 0),
         }
     )
@@ -78,7 +79,8 @@ def cells(rows: pl.DataFrame, *, start: float | None) -> str:
         )
     )
     views = [{"keys": [line.pop(picker) for picker in pickers], **line} for line in lines.to_dicts()]
-    return pack({"pickers": pickers, "views": views, "start": start})
+    templates = {"rates": threshold_template(len(_RATES_DRAWN)), "roc": marked_roc_template()}
+    return pack({"pickers": pickers, "views": views, "start": start, "drawn": _RATES_DRAWN, "templates": templates})
 
 
 def _views(lines: pl.DataFrame, pickers: list[str]) -> list[dict[str, Any]]:

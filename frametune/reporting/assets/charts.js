@@ -3,8 +3,9 @@
 const NARROWEST = 200;
 const NARROWEST_FACET = 300;
 const AXIS_WIDTH = 84;
+const ERRORS_ONLY = 1;
 
-/** Replace the figures of a panel. Titles become HTML, which wraps on a phone. */
+/** Replace the figures of a panel, and give their Vega views. Titles become HTML, which wraps on a phone. */
 async function drawCharts(panel, specs) {
   const holder = panel.querySelector(".figures");
   for (const view of holder.views ?? []) view.finalize();
@@ -19,6 +20,7 @@ async function drawCharts(panel, specs) {
   holder.replaceChildren(...figures);
   holder.views = await Promise.all(figures.map((figure, at) => embed(figure.querySelector("div"), specs[at])));
   holder.style.minHeight = "";
+  return holder.views.map((embedded) => embedded.view);
 }
 
 function embed(place, { title, ...spec }) {
@@ -41,12 +43,13 @@ function embed(place, { title, ...spec }) {
     const axis = layer.encoding?.y?.axis;
     if (axis?.labelLimit) axis.labelLimit = Math.min(axis.labelLimit, width / 3);
   }
-  return vegaEmbed(place, spec, { mode: "vega-lite", renderer: "svg", actions: false, config });
+  // Vega warns of every layer without a defined value, which is ordinary here. Errors are still logged.
+  return vegaEmbed(place, spec, { mode: "vega-lite", renderer: "svg", actions: false, logLevel: ERRORS_ONLY, config });
 }
 
 /** A template with the lines of a view as its rows. `columnsOf` gives a line's fields, each as an array. */
 function fill(template, view, columnsOf) {
-  const spec = structuredClone(template);
+  const spec = withSeries(template, view.names);
   spec.data.values = view.lines.flatMap((line, place) => {
     const columns = Object.entries(columnsOf(line) ?? {});
     return (columns[0]?.[1] ?? []).map((_, at) => ({
@@ -54,9 +57,15 @@ function fill(template, view, columnsOf) {
       ...Object.fromEntries(columns.map(([field, values]) => [field, values[at]])),
     }));
   });
+  return spec;
+}
+
+/** A copy of a template whose lines have these names, and no legend of its own. */
+function withSeries(template, names) {
+  const spec = structuredClone(template);
   for (const channel of spec.layer.flatMap((layer) => Object.values(layer.encoding ?? {}))) {
     if (channel.field !== "series" || !channel.scale) continue;
-    channel.scale.domain = view.names;
+    channel.scale.domain = names;
     channel.legend = null;
   }
   return spec;
@@ -78,7 +87,7 @@ function drawLegend(panel, template, names) {
 function showChart(panel, data, view) {
   const spec = structuredClone(view.spec);
   // A few rows of dots would look lost beside the chart over time.
-  if (panel.classList.contains("half")) spec.height = Math.max(spec.height, Math.min(2 * spec.height, 300));
+  if (panel.classList.contains("half")) spec.height = Math.max(spec.height, Math.min(2.5 * spec.height, 310));
   return drawCharts(panel, [spec]);
 }
 

@@ -15,7 +15,9 @@ function unpack(panel) {
 function addPickers(panel, { pickers, views }, choose) {
   const menus = pickers.map((name, at) => {
     const menu = element("select");
-    for (const key of new Set(views.map((view) => view.keys[at]))) menu.add(new Option(key, key));
+    const [first, ...others] = new Set(views.map((view) => view.keys[at]));
+    if (name === "Segment") others.sort(new Intl.Collator("en", { numeric: true }).compare);
+    for (const key of [first, ...others]) menu.add(new Option(key, key));
     menu.ariaLabel = name;
     menu.onchange = () => {
       const matches = (view) => view.keys.filter((key, place) => key === menus[place].value).length;

@@ -3,41 +3,81 @@
 const COUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const THRESHOLD = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 
-function showSlider(panel, data, view) {
+async function showSlider(panel, data, view) {
+  const outcomes = view.threshold.map((_, at) => outcomeAt(view, at));
   const input = panel.querySelector("input");
   // Another group opens at the threshold that the reader has reached.
   const wanted = data.start ?? view.threshold[view.threshold.length >> 1];
   const distances = view.threshold.map((threshold) => Math.abs(threshold - wanted));
   input.max = view.threshold.length - 1;
   input.value = distances.indexOf(Math.min(...distances));
+
+  const rates = withSeries(data.templates.rates, data.drawn);
+  drawLegend(panel, rates, data.drawn);
+  const specs = [rates, withSeries(data.templates.roc, ["ROC"])];
+  const charts = await drawCharts(
+    panel,
+    specs.map((spec) => ({ ...spec, data: { name: "rows" }, height: 210 })),
+  );
+  const move = () => {
+    const chosen = outcomes[input.valueAsNumber];
+    showOutcome(panel, chosen);
+    const rows = [rateRows(outcomes, chosen, data.drawn), rocRows(outcomes, chosen)];
+    return Promise.all(charts.map((chart, at) => chart.data("rows", rows[at]).resize().runAsync()));
+  };
   input.oninput = () => {
     data.start = view.threshold[input.valueAsNumber];
-    showOutcome(panel, view, input.valueAsNumber);
+    move();
   };
-  showOutcome(panel, view, input.valueAsNumber);
+  await move();
 }
 
-function showOutcome(panel, { threshold, positives, negatives, ...counts }, at) {
+/** The cells, each with the size of its true class, and the rates. An undefined rate is null. */
+function outcomeAt({ threshold, positives, negatives, ...counts }, at) {
   const [tp, fp] = [counts.tp[at], counts.fp[at]];
   const [fn, tn] = [Math.max(positives - tp, 0), Math.max(negatives - fp, 0)];
-  const label = THRESHOLD.format(threshold[at]);
+  const ratio = (part, whole) => (whole ? part / whole : null);
+  return {
+    threshold: threshold[at],
+    cells: { tp: [tp, positives], fn: [fn, positives], fp: [fp, negatives], tn: [tn, negatives] },
+    rates: {
+      sensitivity: ratio(tp, positives),
+      specificity: ratio(tn, negatives),
+      precision: ratio(tp, tp + fp),
+      accuracy: ratio(tp + tn, positives + negatives),
+      f1: ratio(2 * tp, 2 * tp + fp + fn),
+      flagged: ratio(tp + fp, positives + negatives),
+    },
+  };
+}
+
+function rateRows(outcomes, chosen, names) {
+  const rows = ({ threshold, rates }, extra) =>
+    names.map((series) => ({ series, x: threshold, value: rates[series], ...extra }));
+  return [...outcomes.flatMap((outcome) => rows(outcome)), ...rows(chosen, { chosen: true, note: "" })];
+}
+
+function rocRows(outcomes, chosen) {
+  if (chosen.rates.sensitivity === null || chosen.rates.specificity === null) return [];
+  const points = outcomes.map((outcome) => ({
+    threshold: outcome.threshold,
+    x: 1 - outcome.rates.specificity,
+    y: outcome.rates.sensitivity,
+    chosen: outcome === chosen,
+  }));
+  const curve = [{ threshold: -Infinity, x: 1, y: 1 }, ...points, { threshold: Infinity, x: 0, y: 0 }];
+  return curve.map((point) => ({ series: "ROC", ...point }));
+}
+
+function showOutcome(panel, { threshold, cells, rates }) {
+  const label = THRESHOLD.format(threshold);
   panel.querySelector("output").value = label;
   panel.querySelector("input").ariaValueText = label;
-
-  const cells = { tp: [tp, positives], fn: [fn, positives], fp: [fp, negatives], tn: [tn, negatives] };
   for (const [name, [count, total]] of Object.entries(cells)) {
     showShare(panel.querySelector(`[data-cell="${name}"]`), COUNT.format(count), count / total);
   }
-  const rates = {
-    sensitivity: tp / positives,
-    specificity: tn / negatives,
-    precision: tp / (tp + fp),
-    accuracy: (tp + tn) / (positives + negatives),
-    f1: (2 * tp) / (2 * tp + fp + fn),
-    flagged: (tp + fp) / (positives + negatives),
-  };
   for (const [name, rate] of Object.entries(rates)) {
-    const text = Number.isNaN(rate) ? "n/a" : `${(100 * rate).toFixed(1)}%`;
+    const text = rate === null ? "n/a" : `${(100 * rate).toFixed(1)}%`;
     showShare(panel.querySelector(`[data-rate="${name}"]`), text, rate);
   }
 }
