@@ -66,7 +66,7 @@ def over_labels(
 def over_probabilities(
     formula: Formula, rows: Rows, truth: Input, score: Prediction, *, positive: Label = None, **options: Any
 ) -> pl.Expr:
-    forecasts = _forecasts(rows, truth, score, positive)
+    forecasts = forecasts_of(rows, truth, score, positive)
     for _, probability in forecasts:
         advice = "probabilities lie between 0 and 1. Convert the scores, or use a ranking metric such as roc_auc."
         rows.require(probability, probability.number.is_between(0, 1), advice)
@@ -85,7 +85,7 @@ def over_ranks(
 ) -> pl.Expr:
     if average is not None and average not in averages:
         raise unknown("average", average, averages)
-    forecasts = _forecasts(rows, truth, score, positive)
+    forecasts = forecasts_of(rows, truth, score, positive)
     # Giving every class the same weight turns one-against-the-rest into the mean over pairs of classes.
     balance = truth.label if average == "hand_till" and len(forecasts) > 1 else None
     sweeps = [rows.sweep(event, scores.number, balance=balance) for event, scores in forecasts]
@@ -99,7 +99,7 @@ def over_ranks(
     return pl.when(pl.sum_horizontal(support > 0 for support in supports) > 1).then(pl.sum_horizontal(shares))
 
 
-def _forecasts(rows: Rows, truth: Input, score: Prediction, positive: Label) -> Forecasts:
+def forecasts_of(rows: Rows, truth: Input, score: Prediction, positive: Label) -> Forecasts:
     if isinstance(score, Input):
         return [(as_event(rows, truth, positive), score)]
     if positive is not None:

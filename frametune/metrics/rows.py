@@ -44,7 +44,15 @@ class Rows:
 
     def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
         """The population covariance, centred before it is summed."""
-        return self.mean((a - self.mean(a)) * (b - self.mean(b)))
+        return self.mean((a - self.on_each_row(self.mean(a))) * (b - self.on_each_row(self.mean(b))))
+
+    def on_each_row(self, value: pl.Expr) -> pl.Expr:
+        """An aggregate, for use inside another."""
+        return value
+
+    def on_whole_groups(self, value: pl.Expr) -> pl.Expr:
+        """An aggregate that cannot be put together from parts, such as a user's own."""
+        return value
 
     def variance(self, x: pl.Expr) -> pl.Expr:
         return pl.when(self.varies(x)).then(self.covariance(x, x)).otherwise(self.mean(x * 0))

@@ -1,0 +1,156 @@
+"""`evaluate`: metrics as a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from frametune.analysis.advice import Advice
+from frametune.analysis.grouping import By, Span
+from frametune.analysis.opening import Estimates, Scores, open_predictions
+from frametune.analysis.plan import Averaging, Measure, Plan, needs_order
+from frametune.analysis.summary import Summary
+from frametune.analysis.table import GROUP, Model
+from frametune.analysis.task import Task
+from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.metrics.cells import class_cells, named_cells
+from frametune.metrics.columns import Column
+from frametune.metrics.define import in_range
+from frametune.metrics.inputs import Label, comparable_labels
+from frametune.sources import Data
+
+
+def evaluate(
+    data: Data,
+    truth: Column,
+    *,
+    estimate: Estimates | None = None,
+    score: Scores | None = None,
+    metrics: Metrics | None = None,
+    threshold: float | None = None,
+    top: float | None = None,
+    average: Averaging | None = None,
+    labels: Sequence[Label] | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """Metrics of predictions, a row for each group, model and metric: `metric value n`, and `n_positive` if binary.
+
+    Args:
+        data: A Polars, pandas, Arrow or Spark table, a DuckDB relation, or a path or glob.
+        truth: The observed number or label.
+        estimate: The predicted number or label. A list means several models.
+        score: Larger means more likely `positive`; for several classes, `{label: column}`. A list means several models.
+        metrics: Names, or `Metric`s. By default, a short set that suits the columns.
+        threshold: A score from this up is predicted positive. 0.5 for scores from 0 to 1.
+        top: In place of a threshold, flag the highest scores, at most this share of each group.
+        average: "macro" (the default with over two labels), "weighted", "micro", "hand_till", or "none" for each class.
+        labels: The classes that the average covers. By default, those seen in the group.
+        by: Columns or expressions to group by.
+        time: A column of dates. It also orders the rows for `mase`.
+        every: Groups the dates into periods this long, such as "1mo".
+        weight: Case weights. Whole weights equal repeated rows.
+        positive: The label of interest. Boolean, 0/1 and -1/+1 need none.
+
+    >>> scores = pl.DataFrame({"y": [1, 0, 1, 0], "prob": [0.7, 0.7, 0.7, 0.2]})
+    >>> evaluate(scores, "y", score="prob", metrics=["roc_auc", "recall"]).rows()
+    [('roc_auc', 0.75, 4, 2), ('recall', 1.0, 4, 2)]
+    """
+    plan = plan_for(
+        data,
+        truth,
+        estimate=estimate,
+        score=score,
+        metrics=metrics,
+        threshold=threshold,
+        top=top,
+        average=average,
+        labels=labels,
+        by=by,
+        time=time,
+        every=every,
+        weight=weight,
+        positive=positive,
+        reserved=["metric", "value", "n"],
+    )
+    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, measure(plan), strict=True)])
+
+
+def plan_for(
+    data: Data,
+    truth: Column,
+    *,
+    metrics: Metrics | None,
+    threshold: float | None,
+    top: float | None,
+    average: Averaging | None,
+    labels: Sequence[Label] | None,
+    extras: dict[str, Column] | None = None,
+    **shared: Any,
+) -> Plan:
+    entries = None if metrics is None else resolve(metrics)
+    times = {entry.name: entry.keywords["time"] for entry in entries or () if "time" in entry.keywords}
+    ordered = any(map(needs_order, entries or ()))
+    predictions = open_predictions(data, truth, ordered=ordered, extras={**times, **(extras or {})}, **shared)
+    return Plan(Task(predictions, threshold=threshold, top=top), entries, average, labels)
+
+
+def measure(plan: Plan) -> list[pl.DataFrame]:
+    """For each model: GROUP, `class` if per class, `metric value n`, and `n_positive` if binary."""
+    task, summary = plan.task, plan.task.summary
+    # Metrics of labels are read off one table of cells for all classes, not computed class by class.
+    entries = [entry for entry in plan.entries if not (plan.is_per_class and entry.family is Family.LABELS)]
+    measures = [list(plan.measures(model, entries)) for model in task.models]
+    values = [[each.over(summary) for each in of_model] for of_model in measures]
+    counts = {"n": pl.col("n"), **({"n_positive": summary.count(task.event.expr)} if plan.is_binary else {})}
+    advice = Advice(plan, [each for of_model in measures for each in of_model])
+
+    results = []
+    for model, of_model, of_values in zip(task.models, measures, values, strict=True):
+        found = _long(summary, of_model, of_values, task)
+        if plan.is_per_class:
+            found = _with_label_metrics(plan, model, found)
+        rows = pl.concat(found)
+        results.append(rows.hstack(summary.collect(**counts).drop(GROUP)[rows[GROUP]]))
+    advice.give()
+    return results
+
+
+def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task: Task) -> list[pl.DataFrame]:
+    wide = summary.collect(*(value.cast(pl.Float64).alias(f"value_{i}") for i, value in enumerate(values)))
+    return [
+        wide.select(GROUP, *task.class_column(each.label), metric=pl.lit(each.entry.name), value=f"value_{i}")
+        for i, each in enumerate(measures)
+    ]
+
+
+def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    found = others
+    if plan.of_labels:
+        truth, estimate, classes = plan.task.label_pair(model)
+        for label in plan.labels or ():
+            truth.equals(label)  # refuses a label of another type
+        every_class = plan.classes if others or plan.labels or plan.task.has_class_scores else None
+        cells = class_cells(plan.task.summary, *comparable_labels(truth, estimate), every_class)
+        each = plan.task.summary.collect(cells=cells).explode("cells", empty_as_null=True).unnest("cells")
+        found = others + [
+            each.select(
+                GROUP,
+                pl.col("class").cast(classes.dtype),
+                metric=pl.lit(entry.name),
+                value=in_range(entry.formula(named_cells(), **entry.keywords), entry.bounds),
+            )
+            for entry in plan.of_labels
+            if entry.formula
+        ]
+    place = pl.col("metric").cast(pl.Enum([entry.name for entry in plan.entries]))
+    return [pl.concat(found, how="vertical_relaxed").sort("class", place)]
+
+
+def group_weights(data: Data, truth: Column, **shared: Any) -> pl.DataFrame:
+    """The keys of each group and `weight_sum`, the weight of the rows that `evaluate` uses."""
+    summary = Summary(open_predictions(data, truth, reserved=["weight_sum"], **shared).table)
+    return summary.table.finish(summary.collect(weight_sum=summary.total()))

@@ -1,0 +1,49 @@
+"""`by`, `time` and `every` as key columns."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import TypeAlias
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import Column, column
+
+By: TypeAlias = Column | Sequence[Column] | None
+Span: TypeAlias = str | timedelta | None
+
+
+def as_list(columns: By) -> list[Column]:
+    return [] if columns is None else list(columns) if isinstance(columns, list | tuple) else [columns]  # type: ignore[list-item]
+
+
+def names_in(columns: Sequence[Column]) -> list[str]:
+    """The table's columns that names and expressions use."""
+    return [name for part in columns for name in ([part] if isinstance(part, str) else column(part).meta.root_names())]
+
+
+def key_columns(header: pl.LazyFrame, by: By, times: pl.Expr | None, every: Span) -> dict[str, pl.Expr]:
+    """Each key under its name in results."""
+    keys: list[tuple[str, pl.Expr]] = []
+    for part in map(column, as_list(by)):
+        names = header.select(part).collect_schema().names()
+        keys += [(name, part if len(names) == 1 else pl.struct(part).struct[i]) for i, name in enumerate(names)]
+    if every is not None:
+        keys.append(("period", _period(times, every)))
+    names = [name for name, _ in keys]
+    for name in names:
+        if names.count(name) > 1:
+            raise FrametuneError(f"Two grouping columns are named {name!r}. Drop one, or rename it with .alias().")
+    return dict(keys)
+
+
+def _period(times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
+    if times is None:
+        raise FrametuneError("every= groups the dates in a column. Name that column with time=.")
+    try:
+        pl.select(pl.lit(datetime(2000, 1, 1)).dt.truncate(every if isinstance(every, timedelta) else pl.lit(every)))
+    except (pl.exceptions.PolarsError, TypeError):
+        raise FrametuneError(
+            f"every must be a span of time such as '1h', '1d', '1w', '1mo', '1q' or '1y', not {every!r}."
+        ) from None
+    return times.dt.truncate(every)

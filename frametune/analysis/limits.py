@@ -1,0 +1,15 @@
+"""Sizes past which a request is a mistake, such as an id column passed as labels."""
+
+from frametune.errors import FrametuneError
+
+MOST_CLASSES = 50_000
+MOST_MATRIX_CLASSES = 2_000
+MOST_RESULT_ROWS = 20_000_000
+
+
+def check_result_size(groups: int, each: int, what: str) -> None:
+    if groups * each > MOST_RESULT_ROWS:
+        raise FrametuneError(
+            f"{groups:,} groups with {each:,} {what} each would make {groups * each:,} rows, and the limit is "
+            f"{MOST_RESULT_ROWS:,}. Ask for fewer {what}, or check that by= is not an id column."
+        )

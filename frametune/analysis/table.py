@@ -1,0 +1,203 @@
+"""The rows that a table function works on: complete, numbered by group, and checked as they are first read."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import polars as pl
+
+from frametune.errors import FrametuneError, listing, warn
+from frametune.metrics.families import Prediction
+from frametune.metrics.inputs import Input
+from frametune.sources.batches import Batches
+
+GROUP = "group"
+"""A group's row in `Table.groups`. Rows have this column only if there are keys; reduced tables always do."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """One model's predictions. It has a name if the caller gave a list."""
+
+    name: str | None
+    estimate: Input | None
+    score: Prediction | None
+
+
+class Table:
+    """`keys` maps the rows' key columns to their names in results. `needed` are the inputs that a row must have."""
+
+    def __init__(self, source: Batches, keys: Mapping[str, str], needed: Sequence[Input], weight: Input | None) -> None:
+        if not source.height:
+            raise FrametuneError("The table has no rows. Check its source and filters.")
+        self._needed, self._watches = needed, dict[Any, list[Callable[[int], None]]]()
+        self._conditions = dict[Any, pl.Expr]()
+        self._n: pl.Series | None = None
+        self.weight = None if weight is None else weight.number
+        complete = pl.all_horizontal(column.present for column in needed)
+        self.rows = source.pipe(lambda rows: rows.filter(complete))
+        self.groups, self.is_grouped = pl.DataFrame(), bool(keys)
+        if keys:
+            self._number_groups(source, keys)
+        self.size = self.groups.height or 1
+        if weight is not None:
+            valid = weight.number.is_between(0, math.inf, closed="left")
+            self.require(weight, valid, "weights cannot be negative or infinite. Correct or drop those rows.")
+
+    def _number_groups(self, source: Batches, keys: Mapping[str, str]) -> None:
+        on = list(keys)
+
+        def distinct(rows: pl.LazyFrame) -> pl.LazyFrame:
+            return rows.select(on).unique()
+
+        groups = source.reduce(distinct, distinct).sort(on, nulls_last=True)
+        numbered = groups.with_row_index(GROUP).lazy()
+        self.rows = self.rows.pipe(
+            lambda rows: rows.join(numbered, on=on, how="left", nulls_equal=True, maintain_order="left").drop(on)
+        ).hold()
+        self.groups = groups.rename(dict(keys))
+
+    @property
+    def by(self) -> list[str]:
+        """The columns that tell the rows' groups apart."""
+        return [GROUP] if self.is_grouped else []
+
+    @property
+    def amount_type(self) -> type[pl.DataType]:
+        """The type of a column that counts rows or, if they have weights, adds those up."""
+        return pl.Int64 if self.weight is None else pl.Float64
+
+    @cached_property
+    def every_group(self) -> pl.DataFrame:
+        return pl.select(pl.int_range(self.size, dtype=pl.UInt32).alias(GROUP))
+
+    @property
+    def n(self) -> pl.Series:
+        """The complete rows of each group."""
+        self.check()
+        assert self._n is not None
+        return self._n
+
+    def watch(self, condition: pl.Expr, then: Callable[[int], None]) -> None:
+        """Count the rows that meet a condition during the next pass, which costs far less than a pass of its own."""
+        self._conditions.setdefault(condition.meta, condition)
+        self._watches.setdefault(condition.meta, []).append(then)
+
+    def require(self, source: Input, valid: pl.Expr, advice: str) -> None:
+        """Fail in the next pass if a row is not `valid`, showing its value in `source`."""
+        self.watch(~valid, lambda count: self._refuse(source, valid, advice, count) if count else None)
+
+    def check(self) -> None:
+        """Make a pass now if anything is still unchecked."""
+        if self._n is None or self._watches:
+            self.reduce()
+
+    def reduce(
+        self,
+        *,
+        keys: Mapping[str, pl.Expr] | None = None,
+        sums: Mapping[str, pl.Expr] | None = None,
+        largest: Mapping[str, pl.Expr] | None = None,
+    ) -> pl.DataFrame:
+        """One pass: the sums and maxima for each group and value of the keys that has rows."""
+        watches, self._watches = self._watches, {}
+        counted = {f"watch_{i}": self._conditions[key] for i, key in enumerate(watches)}
+        found = aggregate(self.rows, self.by, keys or {}, {**(sums or {}), **counted}, largest or {})
+        if self._n is None:
+            self._account(found)
+        for name, callbacks in zip(counted, watches.values(), strict=True):
+            for then in callbacks:
+                then(int(found[name].sum()))
+        return found.drop(list(counted))
+
+    def spread(self, found: pl.DataFrame) -> pl.DataFrame:
+        """A table with at most a row per group as one with exactly that, in order."""
+        if found.height == self.size:
+            return found.sort(GROUP)
+        return self.every_group.join(found, on=GROUP, how="left", maintain_order="left")
+
+    def per_row(self, values: pl.Series) -> pl.Expr:
+        """A value per group as one per row."""
+        if not self.is_grouped:
+            return pl.lit(values.item(), values.dtype)
+        # Gathering from a literal Series would make the streaming engine hold the whole column.
+        return pl.col(GROUP).map_batches(lambda groups: values.gather(groups), values.dtype, is_elementwise=True)
+
+    def distinct(self, values: pl.Expr, most: int) -> pl.Series:
+        """The distinct values in ascending order, or some `most + 1` of them."""
+
+        def first_seen(rows: pl.LazyFrame) -> pl.LazyFrame:
+            return rows.unique(maintain_order=True).head(most + 1)
+
+        found = self.rows.reduce(lambda rows: first_seen(rows.select(values.alias("value"))), first_seen)
+        if found.is_empty():
+            self.check()
+        return found.to_series().sort()
+
+    def finish(self, result: pl.DataFrame) -> pl.DataFrame:
+        """The result with the groups' keys in place of their numbers, and otherwise in the order that it has."""
+        if not self.is_grouped:
+            return result.drop(GROUP)
+        for name in self.groups.columns:
+            if name in result.columns and name != GROUP:
+                raise clash(name)
+        result = result.sort(GROUP, maintain_order=True)
+        return self.groups[result[GROUP]].hstack(result.drop(GROUP))
+
+    def _account(self, found: pl.DataFrame) -> None:
+        counts = self.spread(found.group_by(GROUP).agg(pl.col("n").sum()))
+        self._n = counts["n"].fill_null(0)
+        left_out = self.rows.height - int(self._n.sum())
+        titles = list(dict.fromkeys(column.title[0].lower() + column.title[1:] for column in self._needed))
+        where = ", ".join(titles) if len(titles) <= 6 else "the truth, a prediction or the weight"
+        if left_out == self.rows.height:
+            raise FrametuneError(f"Every row has a null or NaN in one of: {where}. Check the join or the source.")
+        if left_out:
+            warn(f"Left out {left_out:,} of {self.rows.height:,} rows, which have a null or NaN in one of: {where}.")
+
+    def _refuse(self, source: Input, valid: pl.Expr, advice: str, count: int) -> NoReturn:
+        found = self.rows.reduce(
+            lambda rows: rows.filter(~valid).select(source.label.max()), lambda rows: rows.select(pl.all().max())
+        )
+        others = f" (one of {count:,} such rows)" if count > 1 else ""
+        raise FrametuneError(f"{source.title} holds {listing(found.to_series())}{others}, but {advice}")
+
+
+def clash(name: str) -> FrametuneError:
+    return FrametuneError(
+        f"The result has a column {name!r} of its own, so by= cannot have that name. "
+        f"Rename it: by=pl.col({name!r}).alias({name + '_group'!r})."
+    )
+
+
+def aggregate(
+    rows: Batches,
+    by: Sequence[str],
+    keys: Mapping[str, pl.Expr],
+    sums: Mapping[str, pl.Expr],
+    largest: Mapping[str, pl.Expr],
+) -> pl.DataFrame:
+    """GROUP, the keys, the sums as floats, the maxima, and the number of rows `n`."""
+    on = [*by, *keys]
+    totals = [*(pl.col(name).sum().cast(pl.Float64) for name in sums), *(pl.col(name).max() for name in largest)]
+
+    def partial(batch: pl.LazyFrame) -> pl.LazyFrame:
+        return reduce_by(
+            batch.with_columns(**keys, **sums, **largest), on, [*totals, pl.len().cast(pl.Int64).alias("n")]
+        )
+
+    return with_group(rows.reduce(partial, lambda stack: reduce_by(stack, on, [*totals, pl.col("n").sum()])))
+
+
+def reduce_by(rows: pl.LazyFrame, keys: Sequence[str], values: Sequence[pl.Expr]) -> pl.LazyFrame:
+    return rows.group_by(keys).agg(values) if keys else rows.select(values)
+
+
+def with_group(found: pl.DataFrame) -> pl.DataFrame:
+    return (
+        found
+        if GROUP in found.columns
+        else found.select(pl.repeat(0, pl.len(), dtype=pl.UInt32).alias(GROUP), pl.all())
+    )
