@@ -31,7 +31,8 @@ def deal_rows(strata: Codes, sizes: Sequence[int], seed: int) -> Parts:
     chance = draws(seed, len(strata))
     bits = max(min(_BUCKET_BITS, len(strata).bit_length()) - int(strata.max()).bit_length(), 0)
     buckets = chance >> np.uint32(32 - bits)
-    buckets |= strata.astype(np.uint16 if bits else np.uint32) << bits
+    narrow: Codes = strata.astype(np.uint16 if bits else np.uint32)
+    buckets |= narrow << bits
     counts = np.zeros((int(strata.max()) + 1) << bits, np.int64)
     np.add.at(counts, buckets, 1)
     edges = np.concatenate([[0], np.cumsum(counts)])

@@ -39,7 +39,7 @@ class Strata:
 
     def codes(self, seed: int) -> Codes:
         """Labels are put in random order, or the rows of tiny strata would be dealt alike for every seed."""
-        combined = np.zeros(self._rows, np.uint8)
+        combined: Codes = np.zeros(self._rows, np.uint8)
         for depth, (codes, is_label) in enumerate(self._levels):
             count = int(codes.max()) + 1
             if is_label:

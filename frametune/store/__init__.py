@@ -7,6 +7,7 @@
 from frametune.store.database import Db, Store, open_store, read
 from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
+from frametune.store.recording import record
 from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
 from frametune.store.views import VIEWS
 from frametune.store.writer import Predictions, RunWriter, write_run
@@ -25,6 +26,7 @@ __all__ = [
     "open_store",
     "read",
     "read_run",
+    "record",
     "run_names",
     "write_run",
 ]

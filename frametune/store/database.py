@@ -37,7 +37,7 @@ class FileStore:
     """A results file. It is open only for the moment of a read or a merge."""
 
     def __init__(self, db: Db) -> None:
-        if not isinstance(db, str | os.PathLike):
+        if not isinstance(db, str | os.PathLike) or db == ":memory:":
             raise FrametuneError(f"`db` is the path of a results file, such as 'runs.duckdb', not {db!r}.")
         self.path = Path(db).expanduser().resolve()
         if self.path.is_dir():

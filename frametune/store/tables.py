@@ -60,7 +60,14 @@ TABLES = {
         " n BIGINT, weight_sum DOUBLE, recorded_at TIMESTAMP",
         evaluations=_GROUP,
     ),
-    "curves": _of_record(f"{_GROUP_COLUMNS}, curve VARCHAR, threshold DOUBLE, x DOUBLE, y DOUBLE", evaluations=_GROUP),
+    # A bend is a threshold whose counts differ from those of the next higher one.
+    "counts": _of_record(
+        f"{_GROUP_COLUMNS}, threshold DOUBLE, tp DOUBLE, fp DOUBLE, positives DOUBLE, negatives DOUBLE, bend BOOLEAN",
+        evaluations=_GROUP,
+    ),
+    "calibration": _of_record(
+        f"{_GROUP_COLUMNS}, bin_start DOUBLE, predicted DOUBLE, observed DOUBLE", evaluations=_GROUP
+    ),
 }
 
 

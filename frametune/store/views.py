@@ -60,8 +60,21 @@ _FIXED = {
             n, weight_sum, recorded_at
         FROM _ft_evaluations
     """,
+    # Four curves are read off one table of counts, which takes a fraction of the room that their rates would.
     "ft_curves": """
-        SELECT name, model, period, segment::JSON AS segment, class, curve, threshold, x, y FROM _ft_curves
+        SELECT name, model, period, segment::JSON AS segment, class, curve, threshold, x, y FROM (
+            SELECT *, 'counts' AS curve, fp AS x, tp AS y FROM _ft_counts WHERE threshold < 'inf'::DOUBLE
+            UNION ALL
+            SELECT *, 'roc', fp / nullif(negatives, 0), tp / nullif(positives, 0) FROM _ft_counts WHERE bend
+            UNION ALL
+            SELECT *, 'pr', tp / nullif(positives, 0), coalesce(tp / nullif(tp + fp, 0), 1) FROM _ft_counts WHERE bend
+            UNION ALL
+            SELECT *, 'gain', (tp + fp) / nullif(positives + negatives, 0), tp / nullif(positives, 0)
+            FROM _ft_counts WHERE bend
+        )
+        UNION ALL
+        SELECT name, model, period, segment::JSON, class, 'calibration', bin_start, predicted, observed
+        FROM _ft_calibration
     """,
 }
 

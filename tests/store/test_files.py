@@ -29,6 +29,10 @@ def leave_pending(db, name="run"):
         save_run(db, name)
 
 
+def record(db):
+    ft.record(pl.DataFrame({"y": [0.5, 1.5]}), "y", estimate="y", db=db, name="live", if_exists="replace")
+
+
 def newer_format(path):
     with duckdb.connect(path) as connection:
         connection.execute("CREATE TABLE _ft_format AS SELECT 2 AS version")
@@ -54,7 +58,7 @@ def sqlite_file(path):
 def test_other_files_are_refused_untouched(tmp_path, name, make, cause):
     make(tmp_path / name)
     before = contents(tmp_path)
-    for use in [save_run, lambda db: ft.export(db, tmp_path / "export")]:
+    for use in [save_run, record, lambda db: ft.export(db, tmp_path / "export")]:
         with pytest.raises(ft.FrametuneError, match=cause):
             use(tmp_path / name)
     assert contents(tmp_path) == before

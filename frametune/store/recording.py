@@ -1,0 +1,194 @@
+"""Storing an evaluation for dashboards."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from typing import Any, Literal
+
+import polars as pl
+
+from frametune import analysis
+from frametune.analysis.grouping import By, Span, as_list, names_in
+from frametune.analysis.opening import Estimates, Scores
+from frametune.analysis.plan import Averaging
+from frametune.analysis.task import DEFAULT_THRESHOLD
+from frametune.errors import FrametuneError, unknown, warn
+from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.metrics.columns import Column
+from frametune.metrics.inputs import Label
+from frametune.sources import Data, is_spark, open_table
+from frametune.store import grids
+from frametune.store.database import Db, FileStore, check_name
+from frametune.store.runs import now
+from frametune.store.segments import GROUP, LINE, Keys
+from frametune.store.summaries import Predicted, columns_of
+from frametune.store.tables import literal
+
+_CHOICES = ("error", "replace", "update")
+_WAIT_FOR_RIVAL = 60.0
+
+
+@dataclass(frozen=True)
+class _Details:
+    """What the calls that update a name have in common."""
+
+    truth: str
+    positive: str | None
+    every: str | None
+    by: Mapping[str, bool]
+    """For each column, whether it holds numbers."""
+    quantiles: list[list[float]]
+
+
+def record(
+    data: Data,
+    truth: Column,
+    *,
+    db: Db,
+    name: str,
+    if_exists: Literal["error", "replace", "update"] = "error",
+    estimate: Estimates | None = None,
+    score: Scores | None = None,
+    metrics: Metrics | None = None,
+    positive: Label = None,
+    threshold: float | None = None,
+    top: float | None = None,
+    average: Averaging | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    **options: Any,
+) -> pl.DataFrame:
+    """Evaluate, and store the metrics and curves in the results file `db`, under `name`.
+
+    Takes every argument of `evaluate`, and returns its table. Dashboards find the results in the views
+    `ft_evaluations` and `ft_curves`, and `report` draws them.
+
+    If the name is taken, `if_exists="replace"` erases what it holds. `"update"` replaces only the groups and
+    periods that are in `data`, so a nightly job can be run again; each period must be passed whole.
+    """
+    check_name(name)
+    if if_exists not in _CHOICES:
+        raise unknown("if_exists option", if_exists, _CHOICES)
+    store = FileStore(db)
+    _earlier(store, name, if_exists)
+
+    if not is_spark(data):  # Opened here, a file is parsed and a relation is run only once.
+        columns = names_in(columns_of(truth, estimate, score, by, time, weight, options.get("cluster")))
+        labels = [part for part in columns_of(truth, estimate) if isinstance(part, str)]
+        data = open_table(data, columns=columns, labels=labels, positive=positive)
+    predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every)
+    result = analysis.evaluate(
+        **vars(predicted), metrics=metrics, threshold=threshold, top=top, average=average, **options
+    )
+    keys = _keys(result, predicted, name, average)
+    cuts = {} if top is not None else _thresholds_used(predicted, metrics or result["metric"].unique(), threshold)
+    quantiles = grids.quantiles(data, score)
+    details = _Details(str(truth), None if positive is None else str(positive), keys.every, keys.kinds, quantiles)
+
+    with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
+        if earlier := _earlier(store, name, if_exists):
+            _check_comparable(details, earlier, name)
+            details, keys = earlier, replace(keys, kinds=earlier.by)
+        with analysis.quietly():
+            batch = {"evaluations": _evaluations(result, predicted, keys, cuts)}
+            lines = batch["evaluations"].n_unique(GROUP) * len(columns_of(score))
+            if 0 < lines <= grids.MOST_LINES:
+                batch |= _curves(predicted, keys, [*details.quantiles, *quantiles], lines, set(cuts.values()))
+        batch["records"] = pl.DataFrame({"details": [json.dumps(asdict(details))]})
+        if not earlier:
+            batch["erased_records"] = pl.DataFrame({"name": [name]})
+        store.prepare()
+        store.write({table: rows.with_columns(name=pl.lit(name)) for table, rows in batch.items()})
+    store.finish()
+    if lines > grids.MOST_LINES:
+        warn(f"The metrics are stored without curves: there would be {lines:,}, and {grids.MOST_LINES:,} is the limit.")
+    return result
+
+
+def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
+    """What is stored under this name, if it is to be updated."""
+    if not store.path.exists():
+        return None
+    with store.read() as connection:
+        found = connection.execute(f"SELECT details FROM _ft_records WHERE name = {literal(name)}").fetchall()
+    if found and if_exists == "error":
+        raise FrametuneError(
+            f"{store} already has an evaluation named {name!r}. Use another name, if_exists='update' to add or "
+            "replace groups and periods, or if_exists='replace' to start again."
+        )
+    return _Details(**json.loads(found[0][0])) if found and if_exists == "update" else None
+
+
+def _check_comparable(new: _Details, old: _Details, name: str) -> None:
+    for argument, given, stored in [
+        ("truth", new.truth, old.truth),
+        ("positive", new.positive, old.positive),
+        ("by", sorted(new.by) or None, sorted(old.by) or None),
+        ("every", new.every, old.every),
+    ]:
+        if given != stored:
+            raise FrametuneError(
+                f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
+                f"{argument}={given!r}. Use another name, or if_exists='replace'."
+            )
+
+
+def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | None) -> Keys:
+    models = [predicted.score, predicted.estimate]
+    added = {
+        "period": predicted.every is not None,
+        "model": any(isinstance(given, list | tuple) for given in models),
+        "class": average == "none",
+    }
+    by = [key for key in result.columns[: result.columns.index("metric")] if not added.get(key)]
+    named = [given.meta.output_name() if isinstance(given, pl.Expr) else given for given in models]
+    every = predicted.every
+    if isinstance(every, timedelta):
+        every = f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
+    model = next(given for given in [*named, name] if isinstance(given, str))
+    return Keys(by, {key: result.schema[key].is_numeric() for key in by}, every, model)
+
+
+def _thresholds_used(predicted: Predicted, metrics: Metrics, threshold: float | None) -> dict[str, float]:
+    """For each metric whose labels were cut from a score, where."""
+    by_class = predicted.positive is None and len(columns_of(predicted.score)) > len(as_list(predicted.score))  # type: ignore[arg-type]
+    if predicted.estimate is not None or by_class:
+        return {}
+    usual, entries = DEFAULT_THRESHOLD if threshold is None else threshold, resolve(metrics)
+    return {
+        entry.name: float(entry.keywords.get("threshold", usual)) for entry in entries if entry.family is Family.LABELS
+    }
+
+
+def _evaluations(result: pl.DataFrame, predicted: Predicted, keys: Keys, cuts: Mapping[str, float]) -> pl.DataFrame:
+    rows = keys.select(result, "metric", "value", "lower", "upper", "n").with_columns(
+        threshold=pl.col("metric").replace_strict(cuts, default=None, return_dtype=pl.Float64), recorded_at=now()
+    )
+    if predicted.weight is None:
+        return rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
+    sums = keys.select(predicted.weight_sums(), "weight_sum").select(*GROUP, "weight_sum")
+    rows = rows.join(sums, on=GROUP, how="left", nulls_equal=True, maintain_order="left")
+    return rows.with_columns(pl.col("weight_sum").fill_null(0))
+
+
+def _curves(
+    predicted: Predicted, keys: Keys, quantiles: list[list[float]], lines: int, cuts: set[float]
+) -> dict[str, pl.DataFrame]:
+    calibration = predicted.calibration()
+    thresholds = grids.thresholds(quantiles, lines, probabilities=calibration is not None) | cuts
+    cells = keys.select(predicted.cells(thresholds), "threshold", "tp", "fp").cast({"tp": pl.Float64, "fp": pl.Float64})
+    tp, fp = pl.col("tp"), pl.col("fp")
+    counts = cells.with_columns(
+        positives=tp.first().over(LINE),
+        negatives=fp.first().over(LINE),
+        bend=((tp != tp.shift(-1, fill_value=0)) | (fp != fp.shift(-1, fill_value=0))).over(LINE),
+    )
+    ends = counts.filter(threshold=-math.inf).with_columns(threshold=math.inf, tp=0.0, fp=0.0, bend=True)
+    tables = {"counts": pl.concat([counts, ends])}
+    if calibration is not None:
+        tables["calibration"] = keys.select(calibration, "bin_start", "predicted", "observed")
+    return tables

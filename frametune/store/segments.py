@@ -1,0 +1,83 @@
+"""The leading columns of a result, as the results file has them: `model period segment class`."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from frametune.store.runs import label_rows
+
+GROUP = ["period", "segment"]
+LINE = ["model", *GROUP, "class"]
+
+_WITHIN_A_DAY = re.compile(r"h|m(?!o)|s")
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Converts the results of one call, whose first columns are its groups."""
+
+    by: list[str]
+    kinds: Mapping[str, bool]
+    """Whether each column of `by` holds numbers. Updates match on JSON text, which follows this and its order."""
+    every: str | None
+    model: str
+    """For results that have no `model` column."""
+
+    def select(self, result: pl.DataFrame, *values: str) -> pl.DataFrame:
+        """The stored keys, and those of the values that the result has."""
+        groups, rest = result[:, : len(self.by)], result[:, len(self.by) :]
+        return rest.select(
+            "model" if "model" in rest else pl.lit(self.model).alias("model"),
+            self._periods(rest).alias("period"),
+            self._segments(groups, rest.height).alias("segment"),
+            _classes(rest["class"]) if "class" in rest else pl.lit(None, pl.String).alias("class"),
+            *(name for name in values if name in rest),
+        )
+
+    def _periods(self, result: pl.DataFrame) -> pl.Expr:
+        """Plain timestamps. Days keep their local date; hours are in UTC, since a local one repeats in autumn."""
+        if self.every is None:
+            return pl.lit(None, pl.Datetime("us"))
+        period, dtype = pl.col("period"), result.schema["period"]
+        if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+            period = period.dt.convert_time_zone("UTC") if _WITHIN_A_DAY.search(self.every) else period
+            period = period.dt.replace_time_zone(None)
+        return period.cast(pl.Datetime("us"))
+
+    def _segments(self, groups: pl.DataFrame, height: int) -> pl.Series:
+        if not self.by:
+            return pl.repeat("{}", height, eager=True)
+        groups.columns = [f"key_{position}" for position in range(groups.width)]
+        runs = groups.to_struct().rle_id()
+        distinct = (dict(zip(self.by, row, strict=True)) for row in groups.filter(runs.is_first_distinct()).iter_rows())
+        segments = ({key: _plain(group[key], kind) for key, kind in self.kinds.items()} for group in distinct)
+        spelled = [json.dumps(segment, ensure_ascii=False, separators=(",", ":")) for segment in segments]
+        return pl.Series(spelled, dtype=pl.String).gather(runs)
+
+
+def _classes(classes: pl.Series) -> pl.Series:
+    labels = classes.drop_nulls().unique()
+    return classes.replace_strict(labels, label_rows(labels)["label"], default=None, return_dtype=pl.String)
+
+
+def _plain(value: Any, is_numeric: bool) -> Any:
+    """A value for JSON. A file's shop 7 may be read as 7, 7.0 or '7', depending on the other rows.
+
+    >>> [_plain(value, True) for value in (7, 7.0, "7", "007")], _plain(7.0, False)
+    ([7, 7, 7, '007'], '7')
+    """
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, float | Decimal) and math.isfinite(value):
+        value = int(value) if value == int(value) else float(value)
+    elif isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value):
+        value = int(value)
+    elif not isinstance(value, int):
+        return str(value)
+    return value if is_numeric else str(value)

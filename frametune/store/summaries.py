@@ -1,0 +1,78 @@
+"""What `record` stores beside the metrics. It all comes from table functions, so no rows are ever collected."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from frametune import analysis
+from frametune.analysis.evaluation import group_weights
+from frametune.analysis.grouping import By, Span, as_list
+from frametune.analysis.opening import Estimates, Scores
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import Column, column, with_types
+from frametune.metrics.inputs import Label
+from frametune.sources import Data
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """A table of predictions, with arguments that `evaluate` has accepted."""
+
+    data: Data
+    truth: Column
+    score: Scores | None
+    estimate: Estimates | None
+    positive: Label
+    weight: Column | None
+    by: By
+    time: str | None
+    every: Span
+
+    def weight_sums(self) -> pl.DataFrame:
+        return group_weights(self.data, self.truth, score=self.score, estimate=self.estimate, **self._shared())
+
+    def calibration(self) -> pl.DataFrame | None:
+        """None if the scores are not probabilities."""
+        try:
+            return self._ask(analysis.calibration_curve)
+        except FrametuneError:
+            return None
+
+    def cells(self, thresholds: set[float]) -> pl.DataFrame:
+        """The confusion cells at these thresholds, after the totals at -inf."""
+        return self._ask(analysis.threshold_metrics, thresholds=sorted({-math.inf, *thresholds}), metrics=["accuracy"])
+
+    def _ask(self, function: Callable[..., pl.DataFrame], **options: Any) -> pl.DataFrame:
+        truth = self.truth
+        if estimates := [column(part) for part in columns_of(self.estimate)]:
+            # A row that lacks its estimate is out of the metrics, so it stays out of the curves too.
+            truth = pl.when(with_types(estimates, _all_present)).then(column(truth))
+        return function(self.data, truth, self.score, **self._shared(), **options)
+
+    def _shared(self) -> dict[str, Any]:
+        # Under their own names, columns such as `threshold` would clash with those of the curves.
+        by = [column(part).name.prefix("by ") for part in as_list(self.by)]
+        time = None if self.every is None else self.time
+        return {"by": by, "time": time, "every": self.every, "weight": self.weight, "positive": self.positive}
+
+
+def columns_of(*arguments: object) -> list[Column]:
+    """The names and expressions in arguments such as `score` and `by`.
+
+    >>> columns_of("y", None, ["a", {"gold": "b"}])
+    ['y', 'a', 'b']
+    """
+    found: list[Column] = []
+    for argument in arguments:
+        if isinstance(argument, Column):
+            found.append(argument)
+        elif isinstance(argument, Mapping | list | tuple):
+            found += columns_of(*(argument.values() if isinstance(argument, Mapping) else argument))
+    return found
+
+
+def _all_present(typed: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+    return pl.all_horizontal((part.fill_nan(None) if dtype.is_float() else part).is_not_null() for part, dtype in typed)

@@ -1,0 +1,102 @@
+"""Recording under a name that is taken."""
+
+from contextlib import ExitStack, nullcontext
+
+import duckdb
+import polars as pl
+import pytest
+
+import frametune as ft
+from tests.store.helpers import in_file, program, seen
+
+pytestmark = pytest.mark.filterwarnings("ignore::frametune.FrametuneWarning")
+
+ROWS = "SELECT day(period), segment->>'shop', n FROM ft_evaluations WHERE name = 'live' ORDER BY ALL"
+TOTALS = """
+    SELECT day(period), segment->>'shop', x + y FROM ft_curves
+    WHERE name = 'live' AND curve = 'counts' AND threshold = '-inf'::DOUBLE ORDER BY ALL
+"""
+
+
+def night(db, day, shops, rows=2, *, shift=0, **options):
+    table = pl.DataFrame({"shop": shops}).join(pl.DataFrame({"p": range(rows)}), how="cross")
+    table = table.with_columns(pl.col("p") + shift, y=pl.col("p") % 2, day=pl.date(2026, 3, day), land=pl.lit("x"))
+    usual = {"name": "live", "if_exists": "update", "by": "shop", "time": "day", "every": "1d", "metrics": ["roc_auc"]}
+    return ft.record(table, options.pop("truth", "y"), score="p", db=db, **usual | options)
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_an_update_replaces_only_the_groups_and_periods_supplied(db, is_held):
+    night(db, 1, ["a", None])
+    night(db, 1, ["a"], name="other")
+    expected = [(1, "a", 2), (1, None, 3), (2, "a", 2), (2, "b", 4)]
+    with duckdb.connect(db, read_only=True) if is_held else nullcontext():
+        night(db, 2, ["a", "b"])
+        night(db, 2, ["b"], rows=4)
+        night(db, 1, [None], rows=3)
+        assert seen(db, ROWS) == seen(db, TOTALS) == expected
+        with pytest.raises(ft.FrametuneError, match="already has an evaluation named 'live'"):
+            night(db, 3, ["a"], if_exists="error")
+    assert seen(db, ROWS) == seen(db, TOTALS) == expected
+
+    night(db, 3, ["c"], if_exists="replace")
+    assert in_file(db, ROWS) == in_file(db, TOTALS) == [(3, "c", 2)]
+    assert in_file(db, "SELECT name FROM ft_evaluations ORDER BY name") == [("live",), ("other",)]
+
+
+@pytest.mark.parametrize("first", [7, "7"])
+def test_a_segment_is_the_same_in_another_type_or_column_order(db, first):
+    night(db, 1, [first], by=["shop", "land"])
+    for shop in [7.0, "7", 7]:
+        night(db, 1, [shop], rows=3, by=["land", "shop"])
+    assert in_file(db, ROWS) == [(1, "7", 3)]
+
+
+def test_counts_add_up_over_calls_whose_scores_drift(db):
+    night(db, 1, ["a"], rows=4, shift=10)
+    night(db, 2, ["a"], rows=4, shift=12)
+    pooled = "SELECT sum(x + y), count(*) FROM ft_curves WHERE curve = 'counts' AND threshold = 13"
+    assert in_file(db, pooled) == [(1 + 3, 2)]
+    assert in_file(db, "SELECT count(*) FROM ft_curves WHERE curve = 'roc' AND day(period) = 2") == [(5,)]
+
+
+def test_what_cannot_be_recorded_changes_nothing(db):
+    night(db, 1, ["a"])
+    for options, cause in [
+        ({"by": None}, r"recorded with by=\['shop'\]"),
+        ({"every": "1mo"}, "recorded with every='1d'"),
+        ({"positive": 0}, "recorded with positive=None"),
+        ({"truth": "p"}, "recorded with truth='y'"),
+        ({"if_exists": "append"}, "'error', 'replace' and 'update'"),
+        ({"if_exists": "replace", "metrics": ["rocauc"]}, "Did you mean 'roc_auc'"),
+        ({"if_exists": "replace", "rows": 0}, "no rows"),
+        ({"name": ""}, "`name` must be some text"),
+    ]:
+        with pytest.raises(ft.FrametuneError, match=cause):
+            night(db, 1, ["a"], **options)
+    assert in_file(db, ROWS) == [(1, "a", 2)]
+
+
+@pytest.mark.parametrize(("db", "by"), [("new.duckdb", "shpo"), (None, "shop"), (":memory:", "shop")])
+def test_a_refused_call_creates_no_file(tmp_path, monkeypatch, db, by):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ft.FrametuneError):
+        night(db, 1, ["a"], by=by)
+    assert not list(tmp_path.iterdir())
+
+
+def test_jobs_that_update_one_name_at_once_all_arrive(tmp_path):
+    code = """
+import sys, warnings
+from tests.store.test_update import night
+warnings.simplefilter("ignore"); print("ready", flush=True); input()
+night(sys.argv[1], int(sys.argv[2]), ["a"])
+"""
+    db = tmp_path / "runs.duckdb"
+    with ExitStack() as stack:
+        jobs = [stack.enter_context(program(code, db, day)) for day in (1, 2)]
+        assert [job.stdout.readline() for job in jobs] == ["ready\n"] * 2
+        for job in jobs:
+            print(file=job.stdin, flush=True)
+        assert [job.wait() for job in jobs] == [0, 0]
+    assert seen(db, ROWS) == [(1, "a", 2), (2, "a", 2)]
