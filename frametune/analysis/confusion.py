@@ -58,8 +58,8 @@ def confusion_matrix(
 def _cells(task: Task, model: Model) -> pl.DataFrame:
     truth, estimate, classes = task.label_pair(model)
     check_result_size(task.table.size * len(task.models), len(classes) ** 2, "cells")
-    if isinstance(truth.dtype, pl.Enum):
-        classes = classes[classes.cast(truth.dtype, strict=False).arg_sort(nulls_last=True)]
+    if isinstance(task.truth.dtype, pl.Enum) and truth.is_text:
+        classes = classes[classes.cast(task.truth.dtype, strict=False).arg_sort(nulls_last=True)]
     observed, predicted = (labels.cast(classes.dtype) for labels in comparable_labels(truth, estimate))
     found = task.summary.amounts_by(truth=observed, estimate=predicted)
     return (
