@@ -8,6 +8,10 @@
 
 CREATE OR REPLACE MACRO _ft_number(x) AS try_cast(x AS DOUBLE);
 
+-- A decimal goes by way of its text: the direct cast can be one bit off, which moves a score across a threshold.
+CREATE OR REPLACE MACRO _ft_exact_number(x) AS
+    CASE WHEN starts_with(typeof(x), 'DECIMAL') THEN try_cast(x::VARCHAR AS DOUBLE) ELSE _ft_number(x) END;
+
 CREATE OR REPLACE MACRO _ft_is_numeric(x) AS
     regexp_full_match(typeof(x), 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([0-9,]+\)|"NULL"');
 
@@ -108,6 +112,7 @@ CREATE OR REPLACE MACRO _ft_mean(x, w) AS sum(x * w) / sum(w);
 ---------------------------------------------------------------------------------------------------------------
 -- Lists, for what needs a group's rows in order. `list_transform([x], lambda _x: ...)[1]` names x, so that it is
 -- computed once. Neighbours are reached with list_zip: slicing an outer list per element takes quadratic memory.
+-- A field is written (_x).field, because HAVING takes _x.field for a column.
 
 -- The weighted mean of a list of (value, weight) pairs, skipping null values.
 CREATE OR REPLACE MACRO _ft_list_mean(pairs) AS list_transform([pairs], lambda _pairs: _ft_ratio(
@@ -115,7 +120,7 @@ CREATE OR REPLACE MACRO _ft_list_mean(pairs) AS list_transform([pairs], lambda _
     list_sum(list_transform(_pairs, lambda _pair: CASE WHEN _pair[1] IS NOT NULL THEN _pair[2] END))
 ))[1];
 
-CREATE OR REPLACE MACRO _ft_doublings(items) AS ceil(log2(len(items) + 1))::BIGINT;
+CREATE OR REPLACE MACRO _ft_doublings(items) AS ceil(log2(coalesce(len(items), 0) + 1))::BIGINT;
 
 -- Running sums of zeros and ones, in one pass: the count k lasts from the k-th one until the next.
 CREATE OR REPLACE MACRO _ft_running_count(flags) AS list_transform(
@@ -137,14 +142,18 @@ CREATE OR REPLACE MACRO _ft_running_sum(weights) AS list_transform([weights], la
     )
 END)[1];
 
+-- Where list_zip pads with a null struct, the struct's fields can hold another group's values, so null is tested first.
+CREATE OR REPLACE MACRO _ft_are_paired(one, other) AS
+    other IS NOT NULL AND (one).slot = (other).slot AND (one).key = (other).key;
+
 -- One pass of _ft_totals_by_key: neighbours with the same key and slot become one entry, and slots are halved.
 CREATE OR REPLACE MACRO _ft_merge_neighbours(entries) AS list_transform(
     list_filter(
         list_zip(entries, list_prepend(NULL, entries), entries[2:]),
-        lambda _near: _near[1] IS NOT NULL AND (_near[1].slot = _near[2].slot AND _near[1].key = _near[2].key) IS NOT TRUE
+        lambda _near: _near[1] IS NOT NULL AND _ft_are_paired(_near[1], _near[2]) IS NOT TRUE
     ),
     lambda _near: CASE
-        WHEN _near[1].slot = _near[3].slot AND _near[1].key = _near[3].key THEN {
+        WHEN _ft_are_paired(_near[1], _near[3]) THEN {
             key: _near[1].key, slot: _near[1].slot // 2,
             a: _near[1].a + _near[3].a, b: _near[1].b + _near[3].b, c: _near[1].c + _near[3].c
         }
@@ -156,7 +165,7 @@ CREATE OR REPLACE MACRO _ft_merge_neighbours(entries) AS list_transform(
 -- Sorted entries are added in pairs, then pairs of pairs, so the list shrinks by half with each pass.
 CREATE OR REPLACE MACRO _ft_totals_by_key(entries) AS list_transform([list_sort(entries)], lambda _sorted: list_reduce(
     list_resize(
-        [list_transform(_sorted, lambda _e, _at: {key: _e.key, slot: _at // 2, a: _e.a, b: _e.b, c: _e.c})],
+        [list_transform(_sorted, lambda _e, _at: {key: (_e).key, slot: _at // 2, a: (_e).a, b: (_e).b, c: (_e).c})],
         _ft_doublings(_sorted) + 1
     ),
     lambda _entries, _pass: _ft_merge_neighbours(_entries)

@@ -37,8 +37,8 @@ CREATE OR REPLACE MACRO _ft_label_pairs(pair, w) AS list_concat(
 -- Per class: a, the weight predicted right; b, the weight it missed; c, the weight it wrongly claimed.
 CREATE OR REPLACE MACRO _ft_class_totals(pairs, labels) AS _ft_totals_by_key(list_concat(
     flatten(list_transform(pairs, lambda _pair: CASE
-        WHEN _pair.key[1] = _pair.key[2] THEN [{key: _pair.key[1], a: _pair.value, b: 0, c: 0}]
-        ELSE [{key: _pair.key[1], a: 0, b: _pair.value, c: 0}, {key: _pair.key[2], a: 0, b: 0, c: _pair.value}]
+        WHEN (_pair).key[1] = (_pair).key[2] THEN [{key: (_pair).key[1], a: (_pair).value, b: 0, c: 0}]
+        ELSE [{key: (_pair).key[1], a: 0, b: (_pair).value, c: 0}, {key: (_pair).key[2], a: 0, b: 0, c: (_pair).value}]
     END)),
     list_transform(labels, lambda _label: {key: _label, a: 0, b: 0, c: 0})
 ));
@@ -53,9 +53,9 @@ CREATE OR REPLACE MACRO _ft_class_cells(truth, estimate, weight, labels := NULL:
         _ft_label_pairs([_ft_label(truth), _ft_label(estimate)], _ft_weight(truth, estimate, weight)), labels
     )],
     lambda _classes: list_transform(
-        [[list_sum(list_transform(_classes, lambda _k: _k.a + _k.b)), list_sum(list_transform(_classes, lambda _k: _k.a + _k.c))]],
+        [[list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).b)), list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).c))]],
         lambda _all: list_transform(_classes, lambda _k: {
-            label: _k.key, tp: _k.a, fp: _k.c, fn: _k.b, tn: _ft_true_negatives(_k.a, _k.c, _k.b, _all[1], _all[2])
+            label: (_k).key, tp: (_k).a, fp: (_k).c, fn: (_k).b, tn: _ft_true_negatives((_k).a, (_k).c, (_k).b, _all[1], _all[2])
         })
     )[1]
 )[1];
@@ -65,14 +65,14 @@ CREATE OR REPLACE MACRO _ft_total(classes, term) AS
 
 -- The cells that an average covers, each with its `share` of the result.
 CREATE OR REPLACE MACRO _ft_averaged_cells(classes, average, labels) AS list_transform(
-    [list_filter(classes, lambda _k: labels IS NULL OR list_contains(labels, _k.label))],
+    [list_filter(classes, lambda _k: labels IS NULL OR list_contains(labels, (_k).label))],
     lambda _chosen: CASE
         WHEN average = 'micro' THEN [{
-            tp: _ft_total(_chosen, lambda _k: _k.tp), fp: _ft_total(_chosen, lambda _k: _k.fp),
-            fn: _ft_total(_chosen, lambda _k: _k.fn), tn: _ft_total(_chosen, lambda _k: _k.tn), share: 1
+            tp: _ft_total(_chosen, lambda _k: (_k).tp), fp: _ft_total(_chosen, lambda _k: (_k).fp),
+            fn: _ft_total(_chosen, lambda _k: (_k).fn), tn: _ft_total(_chosen, lambda _k: (_k).tn), share: 1
         }]
         ELSE list_transform(_chosen, lambda _k: {
-            tp: _k.tp, fp: _k.fp, fn: _k.fn, tn: _k.tn, share: CASE WHEN average = 'weighted' THEN _k.tp + _k.fn ELSE 1 END
+            tp: (_k).tp, fp: (_k).fp, fn: (_k).fn, tn: (_k).tn, share: CASE WHEN average = 'weighted' THEN (_k).tp + (_k).fn ELSE 1 END
         })
     END
 )[1];
@@ -96,7 +96,7 @@ CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels,
             )
             ELSE _ft_raise('average must be ''macro'', ''weighted'' or ''micro'', or NULL for a binary task without labels.')
         END],
-        lambda _parts: _ft_list_mean(list_zip(list_transform(_parts, formula), list_transform(_parts, lambda _k: _k.share)))
+        lambda _parts: _ft_list_mean(list_zip(list_transform(_parts, formula), list_transform(_parts, lambda _k: (_k).share)))
     )[1]
 );
 
@@ -121,7 +121,7 @@ CREATE OR REPLACE MACRO _ft_f_beta(cells, beta) AS
     _ft_ratio((1 + beta * beta) * (cells).tp, (1 + beta * beta) * (cells).tp + beta * beta * (cells).fn + (cells).fp);
 
 -- Agreement beyond chance, times the squared total weight.
-CREATE OR REPLACE MACRO _ft_agreement(classes) AS _ft_total(classes, lambda _k: _k.tp * _k.tn - _k.fp * _k.fn);
+CREATE OR REPLACE MACRO _ft_agreement(classes) AS _ft_total(classes, lambda _k: (_k).tp * (_k).tn - (_k).fp * (_k).fn);
 
 ---------------------------------------------------------------------------------------------------------------
 -- Metrics that take any labels as they are
@@ -139,14 +139,14 @@ CREATE OR REPLACE MACRO ft_balanced_accuracy(truth, estimate, weight := 1) AS
 -- Matthews' correlation coefficient.
 CREATE OR REPLACE MACRO ft_mcc(truth, estimate, weight := 1) AS
     _ft_clamp(_ft_from_classes(truth, estimate, weight, lambda _cs: _ft_ratio(_ft_agreement(_cs), sqrt(
-        _ft_total(_cs, lambda _c: (_c.tp + _c.fp) * (_c.tn + _c.fn))
-        * _ft_total(_cs, lambda _c: (_c.tp + _c.fn) * (_c.tn + _c.fp))
+        _ft_total(_cs, lambda _c: ((_c).tp + (_c).fp) * ((_c).tn + (_c).fn))
+        * _ft_total(_cs, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fp))
     ))), -1, 1);
 
 -- Cohen's kappa.
 CREATE OR REPLACE MACRO ft_kappa(truth, estimate, weight := 1) AS
     _ft_clamp(_ft_from_classes(truth, estimate, weight, lambda _cs: _ft_ratio(
-        _ft_agreement(_cs), _ft_total(_cs, lambda _c: (_c.tp + _c.fn) * (_c.tn + _c.fn))
+        _ft_agreement(_cs), _ft_total(_cs, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fn))
     )), -1, 1);
 
 ---------------------------------------------------------------------------------------------------------------
@@ -174,11 +174,11 @@ CREATE OR REPLACE MACRO ft_npv(truth, estimate, weight := 1, average := NULL, la
 
 -- Share of the negatives that were predicted positive.
 CREATE OR REPLACE MACRO ft_false_positive_rate(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio(_c.fp, _c.fp + _c.tn));
+    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio((_c).fp, (_c).fp + (_c).tn));
 
 -- Share of the positives that were predicted negative.
 CREATE OR REPLACE MACRO ft_false_negative_rate(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio(_c.fn, _c.fn + _c.tp));
+    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio((_c).fn, (_c).fn + (_c).tp));
 
 -- Harmonic mean of precision and recall.
 CREATE OR REPLACE MACRO ft_f1(truth, estimate, weight := 1, average := NULL, labels := NULL) AS

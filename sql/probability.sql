@@ -54,13 +54,13 @@ CREATE OR REPLACE MACRO ft_brier(truth, score, weight := 1) AS _ft_probability(
 );
 
 CREATE OR REPLACE MACRO _ft_calibration_error(bin, gap, w) AS list_sum(list_transform(
-    _ft_totals_by_key(list({key: bin, a: gap * w, b: 0, c: 0}) FILTER (w > 0)), lambda _bin: abs(_bin.a)
+    _ft_totals_by_key(list({key: bin, a: gap * w, b: 0, c: 0}) FILTER (w > 0)), lambda _bin: abs((_bin).a)
 )) / sum(w);
 
 -- Mean gap between predicted and observed rates, over `bins` bins of equal width.
 CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := 1, bins := 10) AS
     _ft_probability(truth, score, weight, _ft_clamp(_ft_calibration_error(
-        _ft_bin(_ft_number(score), _ft_bin_count(bins), typeof(score)),
+        _ft_bin(_ft_exact_number(score), _ft_bin_count(bins), typeof(score)),
         _ft_number(score) - _ft_number(truth),
         _ft_weight(truth, score, weight)
     ), 0, 1));

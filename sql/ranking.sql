@@ -22,10 +22,10 @@ CREATE OR REPLACE MACRO _ft_ks_term(step, positives, negatives) AS greatest(
 -- From rows of {s, y, w} in descending order of score, the (tp, fp) at the end of each tie.
 CREATE OR REPLACE MACRO _ft_tie_ends(sorted) AS list_filter(
     list_zip(
-        _ft_running_sum(list_transform(sorted, lambda _row: _row.w * _row.y::DOUBLE)),
-        _ft_running_sum(list_transform(sorted, lambda _row: _row.w * (NOT _row.y)::DOUBLE)),
-        list_transform(sorted, lambda _row: _row.s),
-        list_transform(sorted, lambda _row: _row.s)[2:]
+        _ft_running_sum(list_transform(sorted, lambda _row: (_row).w * (_row).y::DOUBLE)),
+        _ft_running_sum(list_transform(sorted, lambda _row: (_row).w * (NOT (_row).y)::DOUBLE)),
+        list_transform(sorted, lambda _row: (_row).s),
+        list_transform(sorted, lambda _row: (_row).s)[2:]
     ),
     lambda _point: _point[3] IS DISTINCT FROM _point[4]
 );
@@ -35,10 +35,10 @@ CREATE OR REPLACE MACRO _ft_sweep(y, s, w) AS list_transform(
     list_transform([list_sort(list({'s': s, 'y': y, 'w': w}) FILTER (w > 0), 'DESC')], lambda _sorted: _ft_tie_ends(_sorted)),
     lambda _points: CASE WHEN _points[-1][1] > 0 AND _points[-1][2] > 0 THEN {
         steps: list_filter(
-            list_transform(list_zip(_points, list_prepend(NULL, _points), true), lambda _two: {
-                tp: _two[1][1], fp: _two[1][2], tp_above: coalesce(_two[2][1], 0), fp_above: coalesce(_two[2][2], 0)
+            list_transform(list_zip(_points, list_prepend(row(0, 0, 0, 0), _points), true), lambda _two: {
+                tp: _two[1][1], fp: _two[1][2], tp_above: _two[2][1], fp_above: _two[2][2]
             }),
-            lambda _step: _step.tp <> _step.tp_above
+            lambda _step: (_step).tp <> (_step).tp_above
         ),
         positives: _points[-1][1],
         negatives: _points[-1][2]
@@ -58,7 +58,7 @@ CREATE OR REPLACE MACRO _ft_from_sweep(truth, score, weight, formula) AS _ft_gua
 
 -- Area under the ROC curve: the chance that a positive outranks a negative, with ties counted as half.
 CREATE OR REPLACE MACRO ft_roc_auc(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform(_all.steps, lambda _s: _ft_roc_term(_s, _all.negatives))) / (_all.positives * _all.negatives)
+    list_sum(list_transform((_all).steps, lambda _s: _ft_roc_term(_s, (_all).negatives))) / ((_all).positives * (_all).negatives)
 );
 
 -- 2 AUC - 1.
@@ -66,15 +66,15 @@ CREATE OR REPLACE MACRO ft_gini(truth, score, weight := 1) AS 2 * ft_roc_auc(tru
 
 -- Mean of the precision at each positive's score.
 CREATE OR REPLACE MACRO ft_average_precision(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform(_all.steps, lambda _s: _ft_precision_term(_s))) / _all.positives
+    list_sum(list_transform((_all).steps, lambda _s: _ft_precision_term(_s))) / (_all).positives
 );
 
 -- Trapezoid area under the precision-recall curve, which starts at recall 0 and precision 1.
 CREATE OR REPLACE MACRO ft_pr_auc(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform(_all.steps, lambda _s: _ft_trapezoid_term(_s))) / _all.positives
+    list_sum(list_transform((_all).steps, lambda _s: _ft_trapezoid_term(_s))) / (_all).positives
 );
 
 -- The Kolmogorov-Smirnov statistic: the largest gap between the true and false positive rates.
 CREATE OR REPLACE MACRO ft_ks(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_max(list_transform(_all.steps, lambda _s: _ft_ks_term(_s, _all.positives, _all.negatives)))
+    list_max(list_transform((_all).steps, lambda _s: _ft_ks_term(_s, (_all).positives, (_all).negatives)))
 );

@@ -34,13 +34,13 @@ CREATE OR REPLACE MACRO _ft_covariance(x, y, w) AS list_transform(
     [{points: _ft_points(x, y, w), within: coalesce(covar_pop(x, y) FILTER (w = 1), 0)}],
     lambda _all: list_transform(
         [{
-            'x': _ft_list_mean(list_transform(_all.points, lambda _p: row(_p.x, _p.w))),
-            'y': _ft_list_mean(list_transform(_all.points, lambda _p: row(_p.y, _p.w))),
-            within: _all.within,
-            folded: len(_all.points)
+            'x': _ft_list_mean(list_transform((_all).points, lambda _p: row((_p).x, (_p).w))),
+            'y': _ft_list_mean(list_transform((_all).points, lambda _p: row((_p).y, (_p).w))),
+            within: (_all).within,
+            folded: len((_all).points)
         }],
-        lambda _mean: _ft_list_mean(list_transform(_all.points, lambda _p, _at: row(
-            (_p.x - _mean.x) * (_p.y - _mean.y) + CASE WHEN _at = _mean.folded THEN _mean.within ELSE 0 END, _p.w
+        lambda _mean: _ft_list_mean(list_transform((_all).points, lambda _p, _at: row(
+            ((_p).x - (_mean).x) * ((_p).y - (_mean).y) + CASE WHEN _at = (_mean).folded THEN (_mean).within ELSE 0 END, (_p).w
         )))
     )[1]
 )[1];
@@ -50,7 +50,7 @@ CREATE OR REPLACE MACRO _ft_variance(x, w) AS
     CASE WHEN min(x) FILTER (w > 0) = max(x) FILTER (w > 0) THEN 0 ELSE _ft_covariance(x, x, w) END;
 
 CREATE OR REPLACE MACRO _ft_correlation(x, y, w) AS
-    _ft_clamp(_ft_ratio(_ft_covariance(x, y, w), sqrt(_ft_variance(x, w) * _ft_variance(y, w))), -1, 1);
+    _ft_clamp(_ft_ratio(_ft_covariance(x, y, w), sqrt(_ft_variance(x, w)) * sqrt(_ft_variance(y, w))), -1, 1);
 
 -- Weights count as repeated rows, but those that average below 1 are scaled to average 1.
 CREATE OR REPLACE MACRO _ft_sample_size(w) AS greatest(sum(w), count(w));
@@ -62,8 +62,8 @@ CREATE OR REPLACE MACRO _ft_bessel(w) AS nullif(1 - _ft_ratio(1, _ft_sample_size
 CREATE OR REPLACE MACRO _ft_spans(x, w) AS list_transform(
     [list_sort(list({'x': x, 'w': w}) FILTER (w > 0), 'ASC')],
     lambda _rows: list_transform(
-        [_ft_running_sum(list_transform(_rows, lambda _row: _row.w))],
-        lambda _ends: list_zip(list_transform(_rows, lambda _row: _row.x), list_prepend(0, _ends), _ends, true)
+        [_ft_running_sum(list_transform(_rows, lambda _row: (_row).w))],
+        lambda _ends: list_zip(list_transform(_rows, lambda _row: (_row).x), list_prepend(0, _ends), _ends, true)
     )[1]
 )[1];
 
@@ -73,8 +73,8 @@ CREATE OR REPLACE MACRO _ft_first_past(spans, reach) AS
 -- The mean of the lower and upper weighted medians.
 CREATE OR REPLACE MACRO _ft_median(x, w) AS list_transform(
     [{spans: _ft_spans(x, w), half: sum(w) / 2}],
-    lambda _all: list_transform([_all.half], lambda _half:
-        (_ft_first_past(_all.spans, _half * (1 - 1e-12)) + _ft_first_past(_all.spans, _half * (1 + 1e-12))) / 2
+    lambda _all: list_transform([(_all).half], lambda _half:
+        (_ft_first_past((_all).spans, _half * (1 - 1e-12)) + _ft_first_past((_all).spans, _half * (1 + 1e-12))) / 2
     )[1]
 )[1];
 
@@ -82,14 +82,14 @@ CREATE OR REPLACE MACRO _ft_median(x, w) AS list_transform(
 CREATE OR REPLACE MACRO _ft_quantile(spans, total, size, q) AS list_transform(
     [{low: (size - 1) * q * (total / size), high: ((size - 1) * q + 1) * (total / size)}],
     lambda _stretch: _ft_list_mean(list_transform(spans, lambda _span: row(
-        _span[1], greatest(least(_span[3], _stretch.high) - greatest(_span[2], _stretch.low), 0)
+        _span[1], greatest(least(_span[3], (_stretch).high) - greatest(_span[2], (_stretch).low), 0)
     )))
 )[1];
 
 CREATE OR REPLACE MACRO _ft_interquartile_range(x, w) AS list_transform(
     [{spans: _ft_spans(x, w), total: sum(w), size: _ft_sample_size(w)}],
     lambda _all: _ft_clamp(
-        _ft_quantile(_all.spans, _all.total, _all.size, 0.75) - _ft_quantile(_all.spans, _all.total, _all.size, 0.25),
+        _ft_quantile((_all).spans, (_all).total, (_all).size, 0.75) - _ft_quantile((_all).spans, (_all).total, (_all).size, 0.25),
         0, 'inf'::DOUBLE
     )
 )[1];
@@ -103,10 +103,10 @@ CREATE OR REPLACE MACRO _ft_error_balance(e, w) AS list_transform(
 -- The mean absolute change over `period` steps, of a list of {at, y} whose y is null in rows of weight 0.
 CREATE OR REPLACE MACRO _ft_naive_mae(series, period) AS list_transform([list_sort(series, 'ASC')], lambda _series:
     _ft_require(
-        coalesce(list_unique(list_transform(_series, lambda _row: _row.at)) = len(_series), true),
+        coalesce(list_unique(list_transform(_series, lambda _row: (_row).at)) = len(_series), true),
         'time repeats within a group. Group by whatever tells the series apart, or pass naive_mae.',
         list_transform(
-            [list_filter(list_transform(_series, lambda _row: _row.y), lambda _y: _y IS NOT NULL)],
+            [list_filter(list_transform(_series, lambda _row: (_row).y), lambda _y: _y IS NOT NULL)],
             lambda _ys: list_avg(list_transform(
                 list_zip(_ys, _ys[try_cast(period AS BIGINT) + 1:]), lambda _two: abs(_two[1] - _two[2])
             ))

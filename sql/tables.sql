@@ -4,13 +4,9 @@
 -- A parameter's name is replaced wherever it stands as a column, so inside these macros `per` is called `key`,
 -- and truth, score and weight are y, s and w. CTEs start with _ft_ so that they cannot hide the user's table.
 
--- A decimal goes by way of its text: the direct cast can be one bit off, which moves a score across a threshold.
-CREATE OR REPLACE MACRO _ft_exact_number(x) AS
-    CASE WHEN starts_with(typeof(x), 'DECIMAL') THEN try_cast(x::VARCHAR AS DOUBLE) ELSE _ft_number(x) END;
-
--- Every row, checked. An incomplete row stays, with a null w, so that its group does.
+-- Every row, checked unless another pass does that. An incomplete row stays, with a null w, so that its group does.
 -- `range_fix` is the advice for a score outside [0, 1], or null where any score will do.
-CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range_fix) AS TABLE
+CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range_fix, checked := true) AS TABLE
     SELECT
         per AS key,
         _ft_number(truth) = 1 AS y,
@@ -18,10 +14,18 @@ CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range
         CASE WHEN _ft_is_complete(truth, score, weight) THEN _ft_number(weight) END AS w,
         typeof(score) AS score_type
     FROM query_table(source)
-    WHERE _ft_raise(coalesce(
-        _ft_literal_problem('per', per),
-        _ft_score_problem(truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END)
-    )) IS NULL;
+    WHERE CASE
+        WHEN NOT checked THEN true
+        -- A row that is plainly good skips the messages, which cost more than the scan.
+        WHEN _ft_is_numeric(truth) AND _ft_is_numeric(score) AND _ft_is_numeric(weight)
+            AND _ft_literal_problem('per', per) IS NULL
+            AND _ft_number(truth) * (_ft_number(truth) - 1) = 0 AND _ft_number(weight) BETWEEN 0 AND 1e308
+            AND (range_fix IS NULL OR _ft_number(score) BETWEEN 0 AND 1)
+        THEN true
+        ELSE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_score_problem(
+            truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END
+        ))) IS NULL
+    END;
 
 CREATE OR REPLACE MACRO _ft_grid(low, high) AS list_transform(generate_series(low, high), lambda _i: _i / 100::DOUBLE);
 

@@ -1,19 +1,31 @@
 -- Metrics of scores as a table, `per metric value n`, for any number of rows.
 
--- The steps (see ranking.sql) of rows that all weigh 1. Counting along a sort is much faster than summing.
-CREATE OR REPLACE MACRO _ft_counted_steps(scored) AS TABLE
+-- The steps (see ranking.sql) of rows that all weigh 1. Ranking along a sort is much faster than summing,
+-- cume_dist is faster than count, and one group sorts faster without a partition.
+CREATE OR REPLACE MACRO _ft_counted_steps(scored, totals) AS TABLE
     WITH _ft_ranked AS (
-        SELECT key, y, rank() OVER down - 1 AS above, count(*) OVER down AS through
-        FROM query_table(scored)
-        WINDOW down AS (PARTITION BY key ORDER BY s DESC)
+        SELECT
+            (SELECT any_value(key) FROM query_table(totals)) AS key,
+            rank() OVER down - 1 AS above, cume_dist() OVER down AS through
+        FROM query_table(scored) WHERE (SELECT count(*) = 1 FROM query_table(totals))
+        WINDOW down AS (ORDER BY s DESC)
+        QUALIFY y
+        UNION ALL
+        SELECT key, rank() OVER down_group - 1, cume_dist() OVER down_group
+        FROM query_table(scored) WHERE (SELECT count(*) > 1 FROM query_table(totals))
+        WINDOW down_group AS (PARTITION BY key ORDER BY s DESC)
+        QUALIFY y
     ),
     _ft_positives AS (
-        SELECT key, above, through, rank() OVER down - 1 AS tp_above, count(*) OVER down AS tp, row_number() OVER down AS place
-        FROM _ft_ranked WHERE y
+        SELECT key, above, through, rank() OVER down - 1 AS tp_above, row_number() OVER down AS tp
+        FROM _ft_ranked
         WINDOW down AS (PARTITION BY key ORDER BY above ASC)
+        QUALIFY lead(above) OVER down IS DISTINCT FROM above
     )
-    SELECT key, tp::DOUBLE AS tp, (through - tp)::DOUBLE AS fp, tp_above::DOUBLE AS tp_above, (above - tp_above)::DOUBLE AS fp_above
-    FROM _ft_positives WHERE place = tp;
+    SELECT
+        step.key, tp::DOUBLE AS tp, round(through * (positives + negatives)) - tp AS fp,
+        tp_above::DOUBLE AS tp_above, (above - tp_above)::DOUBLE AS fp_above
+    FROM _ft_positives AS step JOIN query_table(totals) AS total ON step.key IS NOT DISTINCT FROM total.key;
 
 CREATE OR REPLACE MACRO _ft_summed_steps(scored) AS TABLE
     WITH _ft_ties AS (
@@ -29,9 +41,13 @@ CREATE OR REPLACE MACRO _ft_summed_steps(scored) AS TABLE
 
 -- The ranking metrics of each group that has both classes. `totals` has: key positives negatives unweighted.
 CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
-    WITH _ft_plain AS (FROM query_table(scored) WHERE w > 0 AND (SELECT bool_and(unweighted) FROM query_table(totals))),
-    _ft_weighted AS (FROM query_table(scored) WHERE w > 0 AND (SELECT NOT bool_and(unweighted) FROM query_table(totals))),
-    _ft_steps AS (FROM _ft_counted_steps(_ft_plain) UNION ALL FROM _ft_summed_steps(_ft_weighted))
+    WITH _ft_plain AS NOT MATERIALIZED (
+        FROM query_table(scored) WHERE w > 0 AND (SELECT bool_and(unweighted) FROM query_table(totals))
+    ),
+    _ft_weighted AS (
+        FROM query_table(scored) WHERE w > 0 AND (SELECT NOT bool_and(unweighted) FROM query_table(totals))
+    ),
+    _ft_steps AS (FROM _ft_counted_steps(_ft_plain, totals) UNION ALL FROM _ft_summed_steps(_ft_weighted))
     SELECT
         total.key,
         _ft_clamp(sum(_ft_roc_term(step, negatives)) / (positives * negatives), 0, 1) AS roc_auc,
@@ -67,14 +83,16 @@ CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(
 CREATE OR REPLACE MACRO ft_binary_metrics(
     source, truth, score, per := NULL, weight := 1, threshold := NULL, metrics := NULL
 ) AS TABLE
-    WITH _ft_rows AS NOT MATERIALIZED (FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)),
+    WITH _ft_rows AS NOT MATERIALIZED (
+        FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR, checked := false)
+    ),
     _ft_quadrants AS (
         SELECT
             key, y, s >= _ft_cut(_ft_one_threshold(threshold), score_type) AS flagged,
             count(w) AS n, sum(w) AS total, bool_and(w IN (0, 1)) AS unweighted,
             bool_and(w IS NULL OR s BETWEEN 0 AND 1) AS probabilities,
             sum(_ft_log_loss(y, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
-        FROM _ft_rows
+        FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)
         GROUP BY key, y, flagged
     ),
     _ft_totals AS MATERIALIZED (
