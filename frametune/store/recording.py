@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import polars as pl
 
 from frametune import analysis
-from frametune.analysis.grouping import By, Span, as_list, names_in
+from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Estimates, Scores
 from frametune.analysis.plan import Averaging
 from frametune.analysis.task import DEFAULT_THRESHOLD
@@ -18,7 +18,7 @@ from frametune.errors import FrametuneError, unknown, warn
 from frametune.metrics.catalogue import Family, Metrics, resolve
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
-from frametune.sources import Data, is_spark, open_table
+from frametune.sources import Data
 from frametune.store import grids
 from frametune.store.database import Db, FileStore, check_name
 from frametune.store.runs import now
@@ -76,17 +76,19 @@ def record(
     store = FileStore(db)
     _earlier(store, name, if_exists)
 
-    if not is_spark(data):  # Opened here, a file is parsed and a relation is run only once.
-        columns = names_in(columns_of(truth, estimate, score, by, time, weight, options.get("cluster")))
-        labels = [part for part in columns_of(truth, estimate) if isinstance(part, str)]
-        data = open_table(data, columns=columns, labels=labels, positive=positive)
-    predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every)
+    if isinstance(metrics, Iterator):
+        metrics = list(metrics)
+    predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every).opened(
+        options.get("cluster")
+    )
     result = analysis.evaluate(
         **vars(predicted), metrics=metrics, threshold=threshold, top=top, average=average, **options
     )
     keys = _keys(result, predicted, name, average)
-    cuts = {} if top is not None else _thresholds_used(predicted, metrics or result["metric"].unique(), threshold)
-    quantiles = grids.quantiles(data, score)
+    measured = result["metric"].unique() if metrics is None else metrics
+    cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
+    with analysis.quietly():
+        quantiles = grids.quantiles(predicted.data, score)
     details = _Details(str(truth), None if positive is None else str(positive), keys.every, keys.kinds, quantiles)
 
     with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
@@ -155,8 +157,7 @@ def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | 
 
 def _thresholds_used(predicted: Predicted, metrics: Metrics, threshold: float | None) -> dict[str, float]:
     """For each metric whose labels were cut from a score, where."""
-    by_class = predicted.positive is None and len(columns_of(predicted.score)) > len(as_list(predicted.score))  # type: ignore[arg-type]
-    if predicted.estimate is not None or by_class:
+    if predicted.estimate is not None or (predicted.classes and predicted.positive is None):
         return {}
     usual, entries = DEFAULT_THRESHOLD if threshold is None else threshold, resolve(metrics)
     return {
@@ -179,7 +180,8 @@ def _curves(
     predicted: Predicted, keys: Keys, quantiles: list[list[float]], lines: int, cuts: set[float]
 ) -> dict[str, pl.DataFrame]:
     calibration = predicted.calibration()
-    thresholds = grids.thresholds(quantiles, lines, probabilities=calibration is not None) | cuts
+    thresholds = grids.thresholds(quantiles, lines, probabilities=calibration is not None)
+    thresholds |= set(filter(math.isfinite, cuts))
     cells = keys.select(predicted.cells(thresholds), "threshold", "tp", "fp").cast({"tp": pl.Float64, "fp": pl.Float64})
     tp, fp = pl.col("tp"), pl.col("fp")
     counts = cells.with_columns(

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from frametune import analysis
 from frametune.analysis.evaluation import group_weights
-from frametune.analysis.grouping import By, Span, as_list
+from frametune.analysis.grouping import By, Span, as_list, names_in
 from frametune.analysis.opening import Estimates, Scores
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column, with_types
 from frametune.metrics.inputs import Label
-from frametune.sources import Data
+from frametune.sources import Data, is_spark, open_table
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """A table of predictions, with arguments that `evaluate` has accepted."""
+    """A table of predictions, and the arguments that say how to read it."""
 
     data: Data
     truth: Column
@@ -30,6 +30,23 @@ class Predicted:
     by: By
     time: str | None
     every: Span
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels that have a score of their own."""
+        models = self.score if isinstance(self.score, list | tuple) else [self.score]
+        return list(dict.fromkeys(label for model in models if isinstance(model, Mapping) for label in model))
+
+    def opened(self, cluster: Column | None) -> "Predicted":
+        """With the table opened, so that a file is parsed and a relation is run once for all that is asked."""
+        if is_spark(self.data):
+            return self
+        used = columns_of(self.truth, self.estimate, self.score, self.by, self.time, self.weight, cluster)
+        labels = [part for part in columns_of(self.truth, self.estimate) if isinstance(part, str)]
+        table = open_table(
+            self.data, columns=names_in(used), labels=labels, positive=self.positive, classes=self.classes
+        )
+        return replace(self, data=table)
 
     def weight_sums(self) -> pl.DataFrame:
         return group_weights(self.data, self.truth, score=self.score, estimate=self.estimate, **self._shared())

@@ -59,7 +59,7 @@ def test_intervals_are_stored(db):
 
 def test_the_threshold_is_that_of_each_metric(db):
     strict = ft.Metric("strict", partial(ft.recall, threshold=0.8), better="higher")
-    ft.record(CHURN, "churn", score="score_a", metrics=["recall", strict], db=db, name="cut")
+    ft.record(CHURN, "churn", score="score_a", metrics=iter(["recall", strict]), db=db, name="cut")
     ft.record(CHURN, "churn", score="score_a", metrics=["recall"], top=0.1, db=db, name="top")
     assert in_file(db, "SELECT threshold FROM ft_evaluations ORDER BY name, metric") == [(0.5,), (0.8,), (None,)]
 
@@ -94,10 +94,11 @@ def test_a_small_table_keeps_its_whole_curve(db):
     assert roc.rows()[-4:] == [(1, 1), (1, 2), (2, 2), (3, 2)]
 
 
-def test_a_score_per_class_gives_curves_per_class(db):
+def test_a_score_per_class_gives_curves_per_class(db, tmp_path):
     tiers = pl.read_csv(ROOT / "tests/data/multiclass_300.csv")
     score = {tier: tier for tier in ["bronze", "silver", "gold"]}
-    ft.record(tiers, "tier", score=score, average="none", db=db, name="tiers")
+    tiers.with_columns(pl.col("tier").str.to_titlecase()).write_csv(tmp_path / "tiers.csv")
+    ft.record(tmp_path / "tiers.csv", "tier", score=score, average="none", db=db, name="tiers")
     assert set(stored(db, "ft_evaluations").select("model", "class").rows()) == {("tiers", tier) for tier in score}
     counts = stored(db, "ft_curves", "curve = 'counts' AND threshold = 0.3")
     assert dict(counts.select("class", "y").rows()) == {
