@@ -98,7 +98,7 @@ def _time_ticks(times: pl.Series) -> dict[str, Any]:
     return {
         **({"values": ticks.to_list()} if len(ticks) <= 25 else {"tickCount": 4}),
         "format": spelling,
-        "labelOverlap": "greedy",
+        "labelOverlap": "parity",
         "labelSeparation": 10,
         "labelFlush": False,
     }

@@ -18,7 +18,7 @@ class Cell(NamedTuple):
 class Table(NamedTuple):
     headings: list[str]
     rows: list[list[Cell]]
-    text: range  # the columns that hold labels; the others hold numbers
+    text: range  # the columns that align left
 
 
 @dataclass(frozen=True)

@@ -32,19 +32,24 @@ class EvaluationSection:
         self.labels = segment_labels(self.groups.segments)
         self.by = segment_title(self.groups.segments)
         self.segmented = self.groups.all_segments > 1
-        self.latest = self.groups.latest().fetch(connection, self._sql(queries.LATEST_METRICS))
-        kinds = connection.sql(self._sql(queries.METRICS)).select("model, class, metric").distinct().pl()
+        kinds = _kinds(connection, self._sql(queries.METRICS))
         self.values_per_group = kinds.height
         self.lines_per_group = kinds.select("model", "class").n_unique()
-        self.history = self._trend_groups(1).fetch(connection, self._sql(queries.METRICS))
-        self.curves = self._curve_groups(1).fetch(connection, self._sql(queries.CURVES))
-        self.cells = self._curve_groups(1).fetch(connection, self._sql(queries.CELLS))
-        self.pooled = connection.sql(self._sql(queries.POOLED_CELLS)).pl()
+        self.latest, self.history, self.curves, self.cells = (
+            _as_recorded(groups.fetch(connection, self._sql(template)), kinds)
+            for groups, template in [
+                (self.groups.latest(), queries.LATEST_METRICS),
+                (self._trend_groups(1), queries.METRICS),
+                (self._curve_groups(1), queries.CURVES),
+                (self._curve_groups(1), queries.CELLS),
+            ]
+        )
+        self.pooled = _as_recorded(connection.sql(self._sql(queries.POOLED_CELLS)).pl(), kinds)
 
         counts = [(evaluation[f"{noun}s"], noun) for noun in ("model", "segment", "period")]
         self.facts = [
             counted(evaluation["n"], "row"),
-            *([self.latest["model"][0]] if evaluation["models"] == 1 and self.latest.height else []),
+            *(f"model {name}" for name in kinds["model"].unique() if evaluation["models"] == 1 and name != self.name),
             *(counted(*count) for count in counts if count[0] > 1),
             f"recorded {evaluation['recorded_at']:%Y-%m-%d %H:%M} UTC",
         ]
@@ -91,11 +96,12 @@ class EvaluationSection:
         if self.segmented and overall.height:
             return self._dots(overall, "Segment", f"Metrics by {self.by}")
         if not overall.height:
-            return self._dots(rows.with_columns(Class=pl.format("{} · {}", "Segment", "Class")), "Class", "Metrics")
+            item = pl.format("{} · {}", "Segment", "Class") if self.segmented else "Class"
+            return self._dots(rows.with_columns(Class=item), "Class", "Metrics by class")
         if overall["model"].n_unique() > 1:
             return self._dots(overall, "Model", "Metrics by model")
         tiles = {row["metric"]: _value(row) for row in overall.iter_rows(named=True)}
-        return Panel("Metrics", sql, self._when(), tiles=tiles, half=True)
+        return Panel("Metrics", sql, self._when(), tiles=tiles)
 
     def _dots(self, rows: pl.DataFrame, item: str, title: str) -> Panel:
         models = ["model"] if item != "Model" and rows["model"].n_unique() > 1 else []
@@ -124,17 +130,12 @@ class EvaluationSection:
         if rows["period"].drop_nulls().n_unique() < 2:
             return None
         sql = [self._sql(queries.METRICS)]
-        return Panel("Metrics over time", sql, groups.note(), kind="trend", data=views.trends(rows), half=True)
-
-    def _in_model_order(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Models as they were recorded, and classes sorted, whatever order a query gave."""
-        models = self.history["model"].unique(maintain_order=True).to_list()
-        place = pl.col("model").replace_strict(models, range(len(models)), default=len(models))
-        return rows.sort(place, "model", "class")
+        note = groups.note() + (" Rows without a period are not drawn." if rows["period"].has_nulls() else "")
+        return Panel("Metrics over time", sql, note, kind="trend", data=views.trends(rows), half=True)
 
     def _curves(self, detail: float) -> Panel | None:
         groups = self._curve_groups(detail)
-        rows = groups.keep(self._in_model_order(self.curves))
+        rows = groups.keep(self.curves)
         if rows.drop_nulls(["x", "y"]).is_empty():
             return None
         data = views.curves(self._labelled(rows))
@@ -142,14 +143,12 @@ class EvaluationSection:
 
     def _slider(self, detail: float) -> Panel | None:
         groups = self._curve_groups(detail)
-        rows = self._labelled(groups.keep(self._in_model_order(self.cells)))
+        rows = self._labelled(groups.keep(self.cells))
         if not rows["threshold"].is_finite().any():
             return None
         sql = [self._sql(queries.CELLS)]
         if self.segmented or self.groups.all_periods > 1:
-            pooled = self._in_model_order(self.pooled).sort(
-                "all_periods", "period", descending=True, maintain_order=True
-            )
+            pooled = self.pooled.sort("all_periods", "period", descending=True, maintain_order=True)
             pooled = pooled.filter(pl.col("period").is_in(groups.periods, nulls_equal=True) | pl.col("all_periods"))
             if self.groups.all_periods == 1 or not self.segmented:
                 pooled = pooled.filter(pl.col("all_periods") == (not self.segmented))
@@ -166,8 +165,10 @@ class EvaluationSection:
         note = groups.note() and f"{groups.note()} The totals over all segments or periods leave nothing out."
         return Panel("Choose a threshold", sql, note, kind="slider", data=data)
 
-    def _table(self, detail: float) -> Panel:
+    def _table(self, detail: float) -> Panel | None:
         """Every metric for each segment of the latest period, or for each period if there are no segments."""
+        if self.summary[0].tiles and self.groups.all_periods == 1 and self.lines_per_group == 1:
+            return None  # The tiles say it all.
         groups = self.groups.cut(detail * _TABLE_CELLS / self.values_per_group)
         if self.segmented:
             groups = groups.latest()
@@ -184,6 +185,24 @@ class EvaluationSection:
         sql = self._sql(queries.LATEST_METRICS if self.segmented else queries.METRICS)
         note = " ".join([self._when() if self.segmented else "", groups.note()])
         return Panel("All metrics", [sql], note, table=table)
+
+
+def _kinds(connection: DuckDBPyConnection, metrics: str) -> pl.DataFrame:
+    """Each model, class and metric, in the order that most groups have. A large table may come in shuffled blocks."""
+    rows = connection.sql(metrics).select("*, row_number() OVER () AS position")
+    places = rows.select("*, rank() OVER (PARTITION BY period, segment ORDER BY position) AS place")
+    kinds = places.aggregate("model, class, metric, median(place) AS place").order("place, model, class, metric")
+    return pl.DataFrame(kinds.pl())
+
+
+def _as_recorded(rows: pl.DataFrame, kinds: pl.DataFrame) -> pl.DataFrame:
+    """Models, classes and metrics in their recorded order, so that each keeps its place and colour in all panels."""
+    places = [
+        pl.col(name).cast(pl.Enum(kinds[name].drop_nulls().unique(maintain_order=True)), strict=False)
+        for name in ("model", "class", "metric")
+        if name in rows.columns
+    ]
+    return rows.sort(*(place.to_physical().name.suffix("_place") for place in places), "class")
 
 
 def _value(row: Mapping[str, Any]) -> Cell:

@@ -68,7 +68,8 @@ class Groups:
         if len(self.segments) < self.all_segments:
             parts.append(f"the largest {len(self.segments):,} of {self.all_segments:,} segments")
         if len(self.periods) < self.all_periods:
-            parts.append(f"the latest {len(self.periods):,} of {self.all_periods:,} periods")
+            since = spelling(self.periods[-1])
+            parts.append(f"the latest {len(self.periods):,} of {self.all_periods:,} periods (from {since})")
         return f"This panel holds {' and '.join(parts)}; its SQL gives them all." if parts else ""
 
 

@@ -93,7 +93,7 @@ def _fit(sections: dict[str, RunSection | EvaluationSection]) -> dict[str, Marku
 
 def _paired(panels: list[Panel]) -> list[Panel]:
     """The first two panels stand side by side only if both are willing to."""
-    if len(panels) > 1 and panels[1].half:
+    if len(panels) > 1 and panels[0].half and panels[1].half:
         return panels
     return [dataclasses.replace(panel, half=False) for panel in panels]
 

@@ -9,13 +9,14 @@ from duckdb import DuckDBPyConnection
 
 from frametune import plot
 from frametune.plot.embedding import specification
-from frametune.plot.results import FRAME_ROWS, distinct
+from frametune.plot.results import distinct
 from frametune.reporting import queries
 from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number, spread
 from frametune.reporting.queries import query
 
 _MOST_IN_TABLE = 500
-_MOST_METRICS_DRAWN = 4
+_MOST_POINTS = 6_000
+_MOST_SIDE_BY_SIDE = 3
 _RESULT_COLUMNS = ["metric", "mean", "n", "std_err", "candidate"]
 
 
@@ -41,7 +42,10 @@ class RunSection:
 
     def details(self, detail: float) -> list[Panel]:
         """The panels after the summary, with the share `detail` of the most rows that they ever hold."""
-        return [self._chart(detail), self._leaderboard(detail)] if self.board.height else []
+        if self.board.is_empty():
+            return []
+        chart = [self._chart(detail)] if self.board["candidate"].n_unique() > 1 else []
+        return [*chart, self._leaderboard(detail)]
 
     def _sql(self, template: str) -> str:
         return query(template, self.name)
@@ -80,9 +84,10 @@ class RunSection:
         return self.board.filter(pl.col("candidate").is_in(ranked.head(most).to_list())), note
 
     def _chart(self, detail: float) -> Panel:
-        metrics = self.board["metric"].unique(maintain_order=True).head(_MOST_METRICS_DRAWN).to_list()
-        rows, note = self._best(max(int(FRAME_ROWS * detail) // len(metrics), 50))
-        rows = rows.filter(pl.col("metric").is_in(metrics)).sort("candidate", maintain_order=True)
+        """A few metrics side by side, or more of them behind a menu."""
+        metrics = self.board["metric"].unique(maintain_order=True).to_list()
+        rows, note = self._best(max(int(_MOST_POINTS * detail) // len(metrics), 50))
+        rows = rows.sort("candidate", maintain_order=True)
         values = [_parameters(params) for params in rows["params"]]
         names = list(dict.fromkeys(name for candidate in values for name in candidate))
         columns = distinct(f"param_{name}" if name in _RESULT_COLUMNS else name for name in names)
@@ -95,7 +100,10 @@ class RunSection:
                 *rows.select(_RESULT_COLUMNS),
             ]
         )
-        data = charts({"": specification(plot.tuning(frame))})
+        parts = {"": frame}
+        if len(metrics) > _MOST_SIDE_BY_SIDE:
+            parts = {name: frame.filter(metric=name) for name in metrics}
+        data = charts({name: specification(plot.tuning(part)) for name, part in parts.items()}, "Metric")
         return Panel("Tuning results", [self._sql(queries.LEADERBOARD)], note, kind="chart", data=data)
 
     def _leaderboard(self, detail: float) -> Panel:
@@ -112,7 +120,7 @@ class RunSection:
             rank, folds, candidate = (Cell(str(first[key] or "")) for key in ("rank", "n", "candidate"))
             lines.append([rank, main, *settings, *others, folds, candidate])
         headings = ["Rank", metrics[0], *names, *metrics[1:], "Folds", "Candidate"]
-        table = Table(headings, lines, text=range(2 + len(names)))
+        table = Table(headings, lines, text=range(len(headings) - 2))
         note = f"Ranked by {self.main}. {note}"
         return Panel("Leaderboard", [self._sql(queries.LEADERBOARD)], note, table=table)
 

@@ -4,6 +4,7 @@ const NARROWEST = 200;
 const NARROWEST_FACET = 300;
 const AXIS_WIDTH = 84;
 const ERRORS_ONLY = 1;
+const ONE_CLASS = "Undefined without both classes";
 
 /** Replace the figures of a panel, and give their Vega views. Titles become HTML, which wraps on a phone. */
 async function drawCharts(panel, specs) {
@@ -41,10 +42,24 @@ function embed(place, { title, ...spec }) {
   }
   for (const layer of spec.layer ?? []) {
     const axis = layer.encoding?.y?.axis;
-    if (axis?.labelLimit) axis.labelLimit = Math.min(axis.labelLimit, width / 3);
+    if (axis?.labelLimit) Object.assign(axis, twoLineLabels(Math.min(axis.labelLimit, width * 0.4)));
   }
   // Vega warns of every layer without a defined value, which is ordinary here. Errors are still logged.
   return vegaEmbed(place, spec, { mode: "vega-lite", renderer: "svg", actions: false, logLevel: ERRORS_ONLY, config });
+}
+
+/** Axis options that break a label wider than `limit` pixels at a space, so that its end is seen too. */
+function twoLineLabels(limit) {
+  const letters = Math.floor(limit / 6.8);
+  const space = `lastindexof(slice(datum.label, 0, ${letters}), ' ')`;
+  const at = `${space} > ${letters / 2} ? ${space} : ${letters}`;
+  const long = `length(datum.value) > ${letters}`;
+  return {
+    labelLimit: limit,
+    labelLineHeight: 12,
+    labelExpr: `${long} ? [slice(datum.label, 0, ${at}), slice(datum.label, ${at})] : datum.label`,
+    labelOffset: { expr: `${long} ? -6 : 0` },
+  };
 }
 
 /** A template with the lines of a view as its rows. `columnsOf` gives a line's fields, each as an array. */
@@ -106,6 +121,7 @@ function showCurves(panel, data, view) {
     ...fill(template, view, (line) => data.lines[line][kind]),
     height: 190,
   }));
+  for (const { title, data } of specs) if (!data.values.length) title.subtitle = ONE_CLASS;
   drawLegend(panel, specs[0], view.names);
   return drawCharts(panel, specs);
 }

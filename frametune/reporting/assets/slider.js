@@ -1,13 +1,13 @@
 // The threshold slider, which moves through stored counts of true and false positives.
 
 const COUNT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
-const THRESHOLD = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 
 async function showSlider(panel, data, view) {
   const outcomes = view.threshold.map((_, at) => outcomeAt(view, at));
   const input = panel.querySelector("input");
-  // Another group opens at the threshold that the reader has reached.
-  const wanted = data.start ?? view.threshold[view.threshold.length >> 1];
+  // Open at the threshold that was recorded or that the reader has reached, or else where it separates best.
+  const separation = ({ rates }) => rates.sensitivity + rates.specificity;
+  const wanted = data.start ?? outcomes.reduce((a, b) => (separation(b) > separation(a) ? b : a)).threshold;
   const distances = view.threshold.map((threshold) => Math.abs(threshold - wanted));
   input.max = view.threshold.length - 1;
   input.value = distances.indexOf(Math.min(...distances));
@@ -15,6 +15,7 @@ async function showSlider(panel, data, view) {
   const rates = withSeries(data.templates.rates, data.drawn);
   drawLegend(panel, rates, data.drawn);
   const specs = [rates, withSeries(data.templates.roc, ["ROC"])];
+  if (!view.positives || !view.negatives) specs[1].title.subtitle = ONE_CLASS;
   const charts = await drawCharts(
     panel,
     specs.map((spec) => ({ ...spec, data: { name: "rows" }, height: 210 })),
@@ -70,9 +71,9 @@ function rocRows(outcomes, chosen) {
 }
 
 function showOutcome(panel, { threshold, cells, rates }) {
-  const label = THRESHOLD.format(threshold);
-  panel.querySelector("output").value = label;
-  panel.querySelector("input").ariaValueText = label;
+  // In full, since a rounded threshold could give other counts.
+  panel.querySelector("output").value = threshold;
+  panel.querySelector("input").ariaValueText = threshold;
   for (const [name, [count, total]] of Object.entries(cells)) {
     showShare(panel.querySelector(`[data-cell="${name}"]`), COUNT.format(count), count / total);
   }
