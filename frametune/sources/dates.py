@@ -28,8 +28,9 @@ def as_time(table: pl.LazyFrame, name: str) -> pl.Expr:
         return column(name)
     if dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null):
         raise FrametuneError(
-            f"Column {name!r} holds {dtype} values, not dates. Convert it first, with pl.from_epoch for "
-            f"instance; for a CSV file with dates such as 20240131, use {option('date_format', '%Y%m%d')}."
+            f"Column {name!r} holds {dtype} values, not dates. For a CSV file with dates such as 20240131, "
+            f"use {option('date_format', '%Y%m%d')}, or '%s' for seconds since 1970. A spreadsheet's day numbers, "
+            "such as 45322, need a date format before the file is saved. In a table, convert the column first."
         )
     text = column(name).cast(pl.String).str.strip_chars()
     misfits: list[tuple[int, str]] = []

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from frametune.errors import FrametuneError, unknown
+from frametune.metrics.columns import column
 from frametune.sources.file import File
 from frametune.sources.paths import HAND_SAVED, find_files
 from frametune.sources.saved import read_saved
@@ -21,30 +22,39 @@ def is_spark(data: Data) -> bool:
 
 
 def open_table(
-    data: Data, *, columns: Sequence[str] = (), labels: Sequence[str] = (), positive: object = None
+    data: Data,
+    *,
+    columns: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    positive: object = None,
+    classes: Sequence[object] = (),
+    only: bool = False,
 ) -> pl.LazyFrame:
-    """The table, with all its columns, once those named in `columns` are known to be there.
+    """The table, once the columns named in `columns` are known to be there.
 
-    In files that people save by hand (CSV, workbooks), `columns` are matched up to spaces and letter case,
-    and so are the labels in the `labels` columns, with one another and with `positive`. Everything else is
-    taken literally.
+    With `only` it has no others, which spares a CSV file the search for their types.
+
+    In files that people save by hand (CSV, workbooks, JSON), `columns` are matched up to spaces and letter
+    case, and so are the labels in the `labels` columns, with one another and with `positive` and `classes`.
+    Everything else is taken literally.
     """
     paths = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
         data = File(paths)
-    table = _open_files(data, columns, labels, positive) if isinstance(data, File) else _open_frame(data, columns)
+    if not isinstance(data, File):
+        table = _open_frame(data, columns)
+    else:
+        kind, files = find_files(data)
+        if kind in HAND_SAVED:
+            spellings = [label for label in (*classes, positive) if isinstance(label, str)]
+            table = read_saved(data, files, columns=columns, labels=labels, spellings=spellings, only=only).table()
+        else:
+            table = scan_typed(data, kind, files, columns)
     names = table.collect_schema().names()
     for name in columns:
         if name not in names:
             raise unknown("column", name, names)
-    return table
-
-
-def _open_files(file: File, columns: Sequence[str], labels: Sequence[str], positive: object) -> pl.LazyFrame:
-    kind, paths = find_files(file)
-    if kind in HAND_SAVED:
-        return read_saved(file, paths, columns=columns, labels=labels, positive=positive).table()
-    return scan_typed(file, kind, paths, columns)
+    return table.select(map(column, dict.fromkeys(columns))) if only else table
 
 
 def _open_frame(data: Data, columns: Sequence[str]) -> pl.LazyFrame:

@@ -41,8 +41,21 @@ class Columns:
     faults: dict[str, str] = field(default_factory=dict)
 
 
-def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str) -> Columns:
-    """Read the named columns of `cells`, which also has each row's FILE and LINE."""
+def infer_columns(
+    cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str, *, needed: Sequence[str] | None = None
+) -> Columns:
+    """Read the named columns of `cells`, which also has each row's FILE and LINE, or just the `needed` ones."""
+    if needed is None:
+        return _infer(cells, names, file, separator)[0]
+    columns, needs_marks = _infer(cells, [name for name in names if name in needed], file, separator)
+    if needs_marks:
+        columns = _infer(cells, names, file, separator)[0]
+        columns.faults = {name: fault for name, fault in columns.faults.items() if name in needed}
+    return columns
+
+
+def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str) -> tuple[Columns, bool]:
+    """The columns, and whether any could have either decimal mark, which the file's other columns may settle."""
     tiers = _tiers(file)
     texts = {name: column(name).str.strip_chars() for name in names}
     present = {name: pl.when(~text.is_in([*_NO_VALUE, *file.missing])).then(text) for name, text in texts.items()}
@@ -76,7 +89,7 @@ def infer_columns(cells: pl.LazyFrame, names: Sequence[str], file: File, separat
             columns.values[name] = readings[0].parse(cell_of[name])
         else:
             columns.values[name] = pl.when(~texts[name].is_in(["", *file.missing])).then(texts[name])
-    return columns
+    return columns, any(len(found) > 1 and found[0].decimal and samples[name].height for name, found in fitting.items())
 
 
 def _tiers(file: File) -> list[list[_Reading]]:
@@ -158,8 +171,8 @@ def _decide(
         fix = (
             f"Give the decimal mark: {option('decimal', '.')} for {one}, or ',' for {other}."
             if first.decimal
-            else "Say which comes first: ft.File(..., day_first=True) or --day-first, or else "
-            "day_first=False or --month-first."
+            else "Say which comes first: ft.File(..., day_first=True) or --day-first for the day, "
+            "ft.File(..., day_first=False) or --month-first for the month."
         )
         return (
             [],
@@ -183,7 +196,7 @@ def _stray_cell(name: str, sample: pl.DataFrame, tiers: list[list[_Reading]]) ->
     path, line, text = sample.filter(values.is_null()).row(0)
     return (
         f"Line {line} of {path} has {text[:60]!r} in column {name!r}, which otherwise holds "
-        f"{reading.noun} such as {cells.filter(values.is_not_null())[0]!r}. Mend the cell. If it means "
-        f"'no value', pass {option('missing', text[:60])}; if the column is text, "
+        f"{reading.noun} such as {cells.filter(values.is_not_null())[0]!r}. Mend the cell, or delete a row of "
+        f"units or notes. If it means 'no value', pass {option('missing', text[:60])}; if the column is text, "
         f"{option('text', name)}."
     )

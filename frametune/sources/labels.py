@@ -1,9 +1,9 @@
-"""Labels as people type them: Yes, yes and YES are one label, and NA is none."""
+"""Labels as people type them: Yes, yes. and YES are one label, and NA is none."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -14,21 +14,21 @@ from frametune.sources.inference import NO_LABEL, SAMPLE_ROWS
 _MOST_LEVELS = SAMPLE_ROWS // 2
 
 
-def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], positive: object) -> dict[str, pl.Expr]:
-    """The text columns with each label in one spelling: that of `positive`, or else its commonest."""
+def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], spellings: Sequence[str]) -> dict[str, pl.Expr]:
+    """The text columns with each label in one spelling: that of `spellings`, or else its commonest."""
     levels = {name: _levels(cells, value) for name, value in values.items()}
     spelling: dict[str, str | None] = dict.fromkeys(map(_fold, NO_LABEL))
-    if isinstance(positive, str):
-        spelling[_fold(positive)] = positive
+    spelling |= {_fold(label): label for label in spellings}
     unified = {}
     for name, found in levels.items():
-        if positive != "NA":
+        if "NA" not in spellings:
             _refuse_doubtful_na(name, found)
         for label in found:
             spelling.setdefault(_fold(label), label)
-        if alike := _alike(found):
+        if (alike := _alike(found)) and not set(alike) <= set(spellings):
             warn(f"Read {listing(alike)} in column {name!r} as one label. If they differ, pass {option('text', name)}.")
         changes = {label: new for label in found if (new := spelling[_fold(label)]) != label}
+        changes = {label: new for label, new in changes.items() if label not in spellings}
         unified[name] = values[name].replace(changes) if changes else values[name]
     return unified
 
@@ -56,7 +56,8 @@ def _levels(cells: pl.LazyFrame, value: pl.Expr) -> list[str]:
 
 
 def _fold(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    words = unicodedata.normalize("NFKC", label).casefold().replace("\0", " ").split()
+    return re.sub(r"(?<=\w)\.$", "", " ".join(words))
 
 
 def _alike(levels: Iterable[str]) -> list[str]:

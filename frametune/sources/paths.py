@@ -2,6 +2,7 @@
 
 import glob
 import os
+from dataclasses import fields
 from enum import Enum
 from pathlib import Path
 from urllib.parse import unquote
@@ -23,7 +24,15 @@ class Kind(Enum):
     DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 
 
-HAND_SAVED = (Kind.DELIMITED, Kind.WORKBOOK)
+HAND_SAVED = (Kind.DELIMITED, Kind.WORKBOOK, Kind.JSON)
+
+_CELL_OPTIONS = ("decimal", "day_first", "date_format", "missing", "text")
+_OPTIONS = {
+    Kind.JSON: (*_CELL_OPTIONS, "encoding"),
+    Kind.DUCKDB: ("table",),
+    Kind.WORKBOOK: (*_CELL_OPTIONS, "header_line", "last_line", "sheet"),
+    Kind.DELIMITED: (*_CELL_OPTIONS, "header_line", "last_line", "encoding", "separator", "ragged"),
+}
 
 
 def extension(path: Path) -> str:
@@ -43,7 +52,12 @@ def find_files(file: File) -> tuple[Kind, list[Path]]:
             f"{listing(kinds.values())} are different kinds of file. Choose one kind with a pattern, "
             "such as 'folder/**/*.parquet'."
         )
-    return next(iter(kinds)), paths
+    [kind] = kinds
+    # An option that was passed over, such as missing=-999, would leave a wrong number.
+    for option in fields(file)[1:]:
+        if getattr(file, option.name) != option.default and option.name not in _OPTIONS.get(kind, ()):
+            raise FrametuneError(f"The option {option.name} does not apply to a file like {paths[0]}. Leave it out.")
+    return kind, paths
 
 
 def partitions(path: Path) -> dict[str, str | None]:

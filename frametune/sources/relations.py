@@ -133,7 +133,9 @@ def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelati
             f"DuckDB says: {error}"
         ) from error
     with connection:
-        found = connection.sql("SELECT table_schema, table_name FROM information_schema.tables ORDER BY ALL")
+        found = connection.sql(
+            "SELECT table_schema, table_name FROM information_schema.tables ORDER BY table_name ^@ '_', 1, 2"
+        )
         tables = {
             name if schema == "main" else f"{schema}.{name}": f"{_quoted(schema)}.{_quoted(name)}"
             for schema, name in found.fetchall()

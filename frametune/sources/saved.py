@@ -1,4 +1,4 @@
-"""Files that people save by hand, CSV and workbooks, from their grids of text to one typed table."""
+"""Files that people save by hand, CSV, workbooks and JSON, from their grids of text to one typed table."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from frametune.sources.grid import LINE, Grid, data_rows, fold
 from frametune.sources.inference import FILE, infer_columns
 from frametune.sources.labels import tidy_levels, unify_labels
 from frametune.sources.paths import Kind, kind_of, partitions
+from frametune.sources.records import read_records
 from frametune.sources.typed import lacking
 
 # Files up to this size are read once and kept; larger ones are scanned for each query.
@@ -51,7 +52,8 @@ def read_saved(
     *,
     columns: Sequence[str],
     labels: Sequence[str] = (),
-    positive: object = None,
+    spellings: Sequence[str] = (),
+    only: bool = False,
 ) -> Saved:
     is_small = sum(path.stat().st_size * (10 if path.suffix != ".csv" else 1) for path in paths) <= _BYTES_TO_KEEP
     header: dict[str, str] = {}
@@ -61,36 +63,47 @@ def read_saved(
             grid = _read_grid(path, file, columns)
             if is_small:
                 grid = replace(grid, cells=grid.cells.collect().lazy())
-            written, parts[path] = _named_cells(grid, file, columns, known=list(header))
+            rows = grid.cells if kind_of(path) is Kind.JSON else data_rows(grid, file)
+            written, parts[path] = _named_cells(grid, rows, columns, known=list(header))
         header = header | written | header
-    cells = pl.concat(parts.values(), how="diagonal")
-    faults = _absences(parts, header)
-    for name in columns:
+    cells = pl.concat(parts.values(), how="diagonal_relaxed")
+    as_text = [_match(name, list(header)) or name for name in file.text]
+    for name in [*columns, *as_text]:
         if name not in header:
             raise unknown("column", name, header)
 
-    as_text = [_match(name, list(header)) or name for name in file.text]
-    for name in as_text:
-        if name not in header:
-            raise unknown("column", name, header)
-    to_infer = [name for name in header if name not in as_text]
     with reading(paths[0], "a table"):
-        inferred = infer_columns(cells, to_infer, file, grid.separator)
-    faults = inferred.faults | faults
+        stored = cells.collect_schema()
+        to_infer = [name for name in header if stored[name] == pl.String and name not in as_text]
+        inferred = infer_columns(cells, to_infer, file, grid.separator, needed=columns if only else None)
+    if only:
+        header = {name: header[name] for name in columns}
+    faults = inferred.faults | _absences(parts, header)
     for name in columns:
         if name in faults:
             raise FrametuneError(faults[name])
 
-    kept = {name: pl.when(~column(name).is_in(["", *file.missing])).then(column(name)) for name in as_text}
-    values = {name: (inferred.values | kept)[name] for name in header}
+    values = {name: inferred.values.get(name, _as_stored(name, stored[name], file)) for name in header}
     types = cells.select(value.alias(name) for name, value in values.items()).collect_schema()
     texts = [name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String]
-    values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, positive)
+    values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, spellings)
     values |= {name: tidy_levels(cells, name, values[name]) for name in texts if name not in labels}
     return Saved(cells, header, values, faults, grid.separator, is_small)
 
 
+def _as_stored(name: str, dtype: pl.DataType, file: File) -> pl.Expr:
+    value = column(name)
+    if dtype == pl.String:
+        return pl.when(~value.is_in(["", *file.missing])).then(value)
+    if file.missing and dtype.is_numeric():
+        codes = pl.Series(file.missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        return pl.when(~value.cast(pl.Float64).is_in(codes)).then(value)
+    return value
+
+
 def _read_grid(path: Path, file: File, columns: Sequence[str]) -> Grid:
+    if kind_of(path) is Kind.JSON:
+        return read_records(path, file)
     in_file = [name for name in columns if name not in partitions(path)]
     if kind_of(path) is Kind.WORKBOOK:
         from frametune.sources.workbook import read_workbook
@@ -100,10 +113,9 @@ def _read_grid(path: Path, file: File, columns: Sequence[str]) -> Grid:
 
 
 def _named_cells(
-    grid: Grid, file: File, columns: Sequence[str], known: list[str]
+    grid: Grid, rows: pl.LazyFrame, columns: Sequence[str], known: list[str]
 ) -> tuple[dict[str, str], pl.LazyFrame]:
     """A file's header and rows, with its columns spelled as asked for, or as in earlier files."""
-    rows = data_rows(grid, file)
     names = _distinct_names(grid, rows, columns)
     for wanted in dict.fromkeys([*columns, *known]):
         free = [name for name in names.values() if name == wanted or name not in (*columns, *known)]

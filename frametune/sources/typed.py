@@ -1,4 +1,4 @@
-"""Files that record their columns' types: Parquet, Arrow, JSON and DuckDB. They are taken literally."""
+"""Files that record their columns' types: Parquet, Arrow and DuckDB. They are taken literally."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -11,7 +11,6 @@ from frametune.metrics.columns import column
 from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
 from frametune.sources.paths import Kind, partitions
-from frametune.sources.text import open_text, recoded, scannable
 
 
 def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]) -> pl.LazyFrame:
@@ -47,26 +46,9 @@ def _scan(file: File, kind: Kind, path: Path, columns: Sequence[str]) -> pl.Lazy
             if stream.read(6) != b"ARROW1":
                 return pl.read_ipc_stream(path.read_bytes()).lazy()
         return pl.scan_ipc(path, glob=False, hive_partitioning=False)
-    if kind is Kind.JSON:
-        return _scan_json(path, file.encoding)
     from frametune.sources.relations import scan_database
 
     return scan_database(path, file.table, columns)
-
-
-def _scan_json(path: Path, encoding: str) -> pl.LazyFrame:
-    with open_text(path, encoding) as stream:
-        start = stream.read(1000).lstrip()
-    if not start:
-        raise FrametuneError(f"{path} is empty.")
-    if start.startswith("["):
-        return pl.read_json(recoded(path, encoding), infer_schema_length=None).lazy()
-    with path.open("rb") as raw:
-        has_mark = raw.read(3) == b"\xef\xbb\xbf"
-    # This reader takes no byte-order mark, and reads every name as a pattern.
-    in_memory = has_mark or any(mark in str(path) for mark in "*?[")
-    source = recoded(path, encoding) if in_memory else scannable(path, encoding)
-    return pl.scan_ndjson(source, infer_schema_length=None)
 
 
 def _folder_columns(paths: list[Path]) -> pl.DataFrame:

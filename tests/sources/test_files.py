@@ -161,3 +161,14 @@ def test_a_sheet_is_never_guessed(tmp_path):
 def test_invalid_options(options):
     with pytest.raises(FrametuneError, match=f"{next(iter(options))} must be"):
         File("a.csv", **options)
+
+
+@pytest.mark.parametrize(
+    ("extension", "options"),
+    [("parquet", {"missing": "-999"}), ("CSV", {"sheet": "a"}), ("xlsx", {"table": "a"}), ("jsonl", {"last_line": 2})],
+)
+def test_an_option_is_never_passed_over(tmp_path, extension, options):
+    path = tmp_path / f"a.{extension}"
+    WRITERS[extension](TABLE, path)
+    with pytest.raises(FrametuneError, match=f"{next(iter(options))} does not apply"):
+        open_table(File(path, **options))

@@ -15,14 +15,17 @@ ROWS = [("yes", 0.57), ("no", 0.125), ("yes", 1.0)]
 
 @pytest.fixture(params=["kept", "scanned"])
 def read(request, tmp_path, monkeypatch):
-    """Reads text as a file, by the route of small files and by that of large ones."""
+    """Reads text as a file, by the route of small files and by that of large ones, with no unused column."""
+    only = request.param == "scanned"
     if request.param == "scanned":
         monkeypatch.setattr(saved, "_BYTES_TO_KEEP", -1)
 
     def read(text, /, columns=("y", "p"), labels=("y",), positive=None, **options):
         path = tmp_path / "scores.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        table = open_table(File(path, **options), columns=columns, labels=labels, positive=positive)
+        table = open_table(
+            File(path, **options), columns=columns, labels=labels, positive=positive, only=bool(columns) and only
+        )
         return table.select(columns or pl.all()).collect()
 
     return read
@@ -247,3 +250,15 @@ def test_a_large_clean_file_is_scanned_for_only_the_columns_in_use(tmp_path, mon
     plan = open_table(tmp_path / "a.csv").select("p").explain()
     assert "Csv SCAN" in plan
     assert "PROJECT 1/" in plan
+
+
+def test_a_full_stop_or_padding_makes_no_new_label(read):
+    with pytest.warns(FrametuneWarning, match="one label"):
+        assert read("y,p\nyes,1\nyes.,1\nyes\0,1\nno,0\n", positive="yes")["y"].to_list() == ["yes"] * 3 + ["no"]
+
+
+def test_labels_are_spelled_as_the_classes_are(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("y\nGold\nNA\nA\na\n")
+    table = open_table(path, columns=["y"], labels=["y"], classes=["gold", "NA", "a", "A"])
+    assert table.collect()["y"].to_list() == ["gold", "NA", "A", "a"]
