@@ -1,0 +1,59 @@
+"""demo: the whole workflow on two real tables, offline."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import frametune as ft
+from frametune.cli.leaderboard import announce
+from frametune.cli.output import say, working
+
+_DB, _PAGE = Path("frametune-demo.duckdb"), Path("frametune-demo.html")
+_QUERY = "SELECT run, params, metric, mean FROM ft_leaderboard WHERE rank = 1 ORDER BY run, metric"
+
+
+def demo() -> None:
+    """Tune, test and report on two small real tables.
+
+    Writes frametune-demo.duckdb and frametune-demo.html in the current folder.
+    """
+    from frametune.tuning.presets import demo_tables, preset
+
+    diabetes, cancer = demo_tables()
+    saving: dict[str, Any] = {"db": _DB, "if_exists": "replace", "n_jobs": 1}
+
+    say("Diabetes: how far will the disease progress? Ridge (mixture 0) against LASSO (mixture 1).")
+    diabetes = ft.add_folds(ft.add_split(diabetes, strata="progression", seed=1), strata="progression", seed=1)
+    grid: dict[str, list[Any]] = {"penalty": [0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0], "mixture": [0, 1]}
+    run = ft.tune(ft.LinearReg(), diabetes, "progression", grid=grid, name="diabetes-linear", **saving)
+    announce([run], _DB, "table", test=True)
+
+    say("\nBreast cancer: is the tumour malignant? Logistic regression against naive Bayes, on the same folds.")
+    cancer = ft.add_folds(ft.add_split(cancer, strata="diagnosis", seed=1), strata="diagnosis", seed=1)
+    runs = []
+    for model in ("naive_bayes", "logistic"):
+        estimator, grid = preset(model, classification=True)
+        name = f"cancer-{model}"
+        runs.append(
+            ft.tune(
+                estimator, cancer, "diagnosis", grid=grid, positive="malignant", keep="mean_radius", name=name, **saving
+            )
+        )
+    announce(runs, _DB, "table", test=True)
+
+    with working("Writing the report"):
+        size = pl.when(pl.col("mean_radius") < 14).then(pl.lit("small")).otherwise(pl.lit("large")).alias("size")
+        ft.record(
+            runs[-1].predictions().with_columns(size),
+            "diagnosis",
+            score="score",
+            positive="malignant",
+            by="size",
+            db=_DB,
+            name="cancer-out-of-fold",
+            if_exists="replace",
+        )
+        ft.report(_DB, _PAGE)
+    print(f"\nOpen {_PAGE} in a browser. The same results are tables in {_DB}. Try:")
+    print(f'\n  frametune sql --db {_DB} "{_QUERY}"')

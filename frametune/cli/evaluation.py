@@ -1,0 +1,154 @@
+"""evaluate, compare and record."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import frametune as ft
+from frametune.cli import flags
+from frametune.cli.flags import as_label, file_flags, given, listed, names, takes
+from frametune.cli.output import Format, say, show, working
+from frametune.errors import FrametuneError
+from frametune.sources import File, open_table
+
+Threshold = Annotated[float | None, Option(help="A score from this up is positive. 0.5 for probabilities.")]
+Top = Annotated[float | None, Option(help="In place of a threshold, flag this share of the highest scores.")]
+Average = Annotated[
+    Literal["macro", "weighted", "micro", "hand_till", "none"] | None,
+    Option(help="For several classes: macro, weighted, micro, hand_till, or none for a row each.", metavar="NAME"),
+]
+
+
+@dataclass(frozen=True)
+class Question:
+    """The arguments that the three commands share, as far as they can be known without the table."""
+
+    truth: str
+    scores: list[str]
+    classes: list[str]
+    estimates: list[str]
+    positive: str | None
+    labels: list[str]
+    columns: list[str]
+    options: dict[str, Any]
+
+    def ask(self, file: File) -> dict[str, Any]:
+        """The library's arguments, among them the opened table."""
+        labels = [self.truth, *self.estimates]
+        columns, classes = [*labels, *self.scores, *self.columns], [*self.classes, *self.labels]
+        table = open_table(file, columns=columns, labels=labels, positive=self.positive, classes=classes, only=True)
+        by_class = {
+            as_label(label, table, self.truth): name for label, name in zip(self.classes, self.scores, strict=False)
+        }
+        return given(
+            data=table,
+            truth=self.truth,
+            score=by_class or _one_or_more(self.scores),
+            estimate=_one_or_more(self.estimates),
+            positive=as_label(self.positive, table, self.truth),
+            labels=[as_label(label, table, self.truth) for label in self.labels],
+            **self.options,
+        )
+
+
+def _question(
+    truth: flags.Truth,
+    score: Annotated[
+        list[str] | None, names("A column of scores for each model; or one for each class, as label=column.")
+    ] = None,
+    estimate: Annotated[list[str] | None, names("A column of predicted numbers or labels for each model.")] = None,
+    positive: flags.Positive = None,
+    metrics: flags.Metrics = None,
+    threshold: Threshold = None,
+    top: Top = None,
+    average: Average = None,
+    labels: Annotated[list[str] | None, names("The classes to average over. By default, those seen.")] = None,
+    by: Annotated[list[str] | None, names("Columns to group by.")] = None,
+    time: Annotated[str | None, Option(help="A column of dates.", metavar="COLUMN")] = None,
+    every: Annotated[str | None, Option(help="Group the dates by 1d, 1w, 1mo, 1q...", metavar="SPAN")] = None,
+    weight: flags.Weight = None,
+    ci: Annotated[float | None, Option(help="The level of the confidence intervals, such as 0.95.")] = None,
+    cluster: Annotated[
+        str | None, Option(help="For intervals: a column whose rows are not independent.", metavar="COLUMN")
+    ] = None,
+    resamples: Annotated[int | None, Option(help="For intervals that need a bootstrap.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same intervals.")] = None,
+) -> Question:
+    scores, classes = listed(score), []
+    if len(scores) > 1 and all("=" in item for item in scores):
+        classes = [item.rpartition("=")[0] for item in scores]
+        scores = [item.rpartition("=")[2] for item in scores]
+        if len(set(classes)) < len(classes):
+            raise FrametuneError("--score gives one class two columns. Name each class once.")
+    options = {
+        "metrics": listed(metrics),
+        "threshold": threshold,
+        "top": top,
+        "average": average,
+        "by": listed(by),
+        "time": time,
+        "every": every,
+        "weight": weight,
+        "ci": ci,
+        "cluster": cluster,
+        "resamples": resamples,
+        "seed": seed,
+    }
+    columns = [*listed(by), *(name for name in (time, weight, cluster) if name is not None)]
+    return Question(truth, scores, classes, listed(estimate), positive, listed(labels), columns, options)
+
+
+def _one_or_more(columns: list[str]) -> str | list[str]:
+    return columns[0] if len(columns) == 1 else columns
+
+
+@takes(file=file_flags, question=_question)
+def evaluate(file: File, question: Question, format: Format = "table") -> None:
+    """Metrics of the predictions in a file.
+
+    \b
+    Examples:
+      frametune evaluate scores.csv --truth churn --score prob --positive yes --by region
+      frametune evaluate scores.csv --truth spend --estimate forecast --time day --every 1mo
+    """
+    with working("Evaluating"):
+        result = ft.evaluate(**question.ask(file))
+    show(result, format)
+
+
+@takes(file=file_flags, question=_question)
+def compare(file: File, question: Question, format: Format = "table") -> None:
+    """Each model against the first, with an interval and a p-value.
+
+    \b
+    Examples:
+      frametune compare scores.csv --truth churn --score old_prob,prob --positive yes
+    """
+    with working("Comparing"):
+        result = ft.compare(**question.ask(file))
+    show(result, format)
+
+
+@takes(file=file_flags, question=_question)
+def record(
+    file: File,
+    question: Question,
+    db: Annotated[str, Option(help="The results file. It is created if need be.", metavar="PATH")],
+    name: Annotated[str, Option(help="The evaluation's name in that file.")],
+    if_exists: Annotated[
+        Literal["error", "replace", "update"],
+        Option(help="If the name is taken. update replaces only the groups and periods in FILE."),
+    ] = "error",
+    format: Format = "table",
+) -> None:
+    """Evaluate, and store the metrics and curves for dashboards.
+
+    \b
+    Examples:
+      frametune record scores.csv --truth churn --score prob --positive yes --db runs.duckdb --name live
+    """
+    with working("Recording"):
+        result = ft.record(**question.ask(file), db=db, name=name, if_exists=if_exists)
+    show(result, format)
+    say(f"Recorded {name!r} in {db}.")

@@ -1,0 +1,66 @@
+"""What `tune` and `demo` print about their runs."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+import frametune as ft
+from frametune.cli.output import show
+
+if TYPE_CHECKING:
+    from frametune.tuning import Fit, Run
+
+_SHOWN = 5
+_BOARD = """
+    SELECT run, candidate, params::VARCHAR AS params, metric, mean AS value, std_err, n, rank, main_metric
+    FROM ft_leaderboard JOIN (SELECT run, main_metric FROM ft_runs) USING (run)
+    WHERE list_contains($runs, run)
+    ORDER BY list_position($runs, run), metric <> main_metric, metric, rank NULLS LAST, candidate
+"""
+
+
+def announce(runs: list["Run"], db: Path, format: str, *, test: bool) -> "Fit | None":
+    """Print the leaderboards. Only the best run on the folds is tested, so the test plays no part in the choice."""
+    from frametune.store import read
+
+    with read(db) as connection:
+        board = connection.sql(_BOARD, params={"runs": [run.name for run in runs]}).pl()
+    leaders = board.filter(pl.col("metric") == pl.col("main_metric"))
+    firsts = leaders.group_by("run", maintain_order=True).first()
+    best = firsts.sort(_loss(firsts["metric"][0]), nulls_last=True, maintain_order=True).row(0, named=True)
+    fit = next(run for run in runs if run.name == best["run"]).last_fit() if test else None
+
+    if format != "table":
+        parts = [board.drop("main_metric").with_columns(rows=pl.lit("folds"))]
+        if fit:
+            chosen = {name: pl.lit(best[name]) for name in ("run", "candidate", "params")}
+            parts.append(fit.metrics.select("metric", "value", "n", **chosen, rows=pl.lit("test")))
+        show(pl.concat(parts, how="diagonal_relaxed").select("rows", pl.exclude("rows")), format)
+        return fit
+    for (name,), rows in leaders.group_by("run", maintain_order=True):
+        top = rows.head(_SHOWN).select(
+            "rank",
+            pl.col("params").map_elements(_readable, pl.String),
+            pl.col("value").alias(rows["metric"][0]),
+            "std_err",
+        )
+        show(top, title=f"{name}: the best {top.height} of {rows.height} candidates, on the folds")
+    if len(runs) > 1:
+        differences = ft.compare_runs(runs, metrics=[best["metric"]]).drop("value", "baseline_value", "n")
+        show(differences, title="Each model's best candidate against the first model's, fold by fold")
+    if fit:
+        show(fit.metrics, title=f"{best['run']} with {_readable(best['params'])}, on the test rows")
+    return fit
+
+
+def _loss(metric: str) -> pl.Expr:
+    from frametune.metrics.catalogue import CATALOGUE
+
+    value = pl.col("value")
+    return {"higher": -value, "zero": value.abs()}.get(CATALOGUE[metric].better or "", value)
+
+
+def _readable(params: str) -> str:
+    return ", ".join(f"{name.removeprefix('model__')}={value}" for name, value in json.loads(params).items())

@@ -1,0 +1,207 @@
+"""tune: from a raw table to a leaderboard, test metrics and a report."""
+
+import ast
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from typer import Option
+
+import frametune as ft
+from frametune.cli import flags
+from frametune.cli.flags import as_label, file_flags, given, listed, names, takes
+from frametune.cli.leaderboard import announce
+from frametune.cli.output import Format, say, working
+from frametune.errors import FrametuneError, listing, unknown
+from frametune.metrics.columns import column
+from frametune.sources import File, open_table
+from frametune.sources.paths import HAND_SAVED, find_files
+
+_MOST_CLASSES = 20
+
+
+@takes(file=file_flags)
+def tune(
+    file: File,
+    truth: flags.Truth,
+    model: Annotated[
+        list[str] | None, names("Any of linear, logistic, naive_bayes, forest, boosting. By default a linear one.")
+    ] = None,
+    task: Annotated[
+        Literal["classification", "regression"] | None, Option(help="For a truth of a few whole numbers.")
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        Option(help="A parameter's values, as penalty=0.01,0.1. May be repeated.", metavar="NAME=VALUES"),
+    ] = None,
+    features: Annotated[list[str] | None, names("The columns to learn from. By default all the others.")] = None,
+    exclude: Annotated[list[str] | None, names("Columns not to learn from, such as ids.")] = None,
+    keep: Annotated[list[str] | None, names("Features to store with the predictions, as the others are.")] = None,
+    metrics: flags.Metrics = None,
+    positive: flags.Positive = None,
+    weight: flags.Weight = None,
+    balance: Annotated[
+        Literal["weight", "under", "over"] | None, Option(help="Even out the classes of the rows fitted on.")
+    ] = None,
+    search: Annotated[Literal["grid", "random", "race"], Option(help="How to go through the grid.")] = "grid",
+    n_candidates: Annotated[int | None, Option(help="How many candidates to draw from the grid.")] = None,
+    train: Annotated[float, Option(help="The share to train on, unless FILE has a split or folds.")] = 0.75,
+    k: Annotated[int, Option("--k", "-k", help="The number of folds, unless FILE has them.")] = 5,
+    repeats: flags.Repeats = 1,
+    strata: flags.Strata = None,
+    group: flags.Group = None,
+    time: Annotated[
+        str | None, Option(help="Test on the latest rows, and fold in time order.", metavar="COLUMN")
+    ] = None,
+    db: Annotated[Path, Option(help="The results file.", metavar="PATH")] = Path("frametune.duckdb"),
+    name: Annotated[str | None, Option(help="The run's name.", show_default="TRUTH-MODEL")] = None,
+    if_exists: Annotated[
+        Literal["continue", "replace"], Option(help="If the file has a run of that name.")
+    ] = "continue",
+    report: Annotated[
+        Path | None, Option(help="The HTML page to write.", metavar="PATH", show_default="beside the results file")
+    ] = None,
+    save_predictions: Annotated[bool, Option(help="Store every candidate's out-of-fold predictions.")] = True,
+    n_jobs: Annotated[int, Option(help="The number of workers; -1 for one on each core.")] = -1,
+    seed: flags.Seed = 0,
+    format: Format = "table",
+) -> None:
+    """Tune built-in models, test the best one and write a report.
+
+    \b
+    Examples:
+      frametune tune customers.csv --truth churn --positive yes --exclude id
+      frametune tune customers.csv --truth spend --features age --grid penalty=0.1,1 --db runs.duckdb
+    """
+    from frametune.tuning.presets import preset
+
+    page = report or db.parent / f"{db.stem}.html"
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise FrametuneError(f"--report names a web page, so it must end with .html, unlike {page}.")
+    placing = given(strata=listed(strata), group=listed(group), time=time)
+    excluded = [*listed(exclude), *listed(group), *([time] if time else [])]
+    named = [truth, *listed(features), *listed(keep), *listed(strata), *excluded, *([weight] if weight else [])]
+    with working("Reading"):
+        if find_files(file)[0] in HAND_SAVED:
+            # A stray cell in a column that plays no part is no reason to stop.
+            file = replace(file, text=[*file.text, *(name for name in listed(exclude) if named.count(name) == 1)])
+        data = _read(file, named, positive, only_named=bool(features))
+    models = [name.lower().replace("-", "_").replace(" ", "_") for name in listed(model)]
+    classification = task == "classification" if task else _is_classification(data[truth], models, positive)
+    if classification and positive is None and task is None:
+        _refuse_ids(data[truth])
+    models = list(dict.fromkeys(models)) or ["logistic" if classification else "linear"]
+    presets = {each: preset(each, classification=classification) for each in models}
+    grids = _grids(presets, grid or [])
+    if classification and not time:
+        placing.setdefault("strata", truth)
+    data = _resampled(data, placing, train=train, k=k, repeats=repeats, seed=seed)
+
+    options = given(
+        features=listed(features),
+        exclude=[name for name in excluded if name not in listed(features)],
+        keep=listed(keep),
+        metrics=listed(metrics),
+        positive=as_label(positive, data.lazy(), truth),
+        weight=weight,
+        balance=balance,
+        search=search,
+        n_candidates=n_candidates,
+        db=db,
+        if_exists=if_exists,
+        save_predictions=save_predictions,
+        n_jobs=n_jobs,
+        seed=seed,
+    )
+    runs = []
+    for each, (estimator, _) in presets.items():
+        title = name if name and len(models) == 1 else f"{name or truth}-{each}"
+        runs.append(ft.tune(estimator, data, truth, grid=grids[each], name=title, **options))
+    announce(runs, db, format, test="split" in data.columns and (data["split"] == "test").any())
+    with working("Writing the report"):
+        ft.report(db, page)
+    say(f"\nThe results are in {db}, and the report is {page}.")
+
+
+def _read(file: File, named: list[str], positive: str | None, *, only_named: bool) -> pl.DataFrame:
+    table = open_table(file, columns=named, labels=named[:1], positive=positive)
+    if only_named:
+        table = table.select(column(name) for name in table.collect_schema() if name in named or _is_placing(name))
+    return table.collect()
+
+
+def _is_placing(name: str) -> bool:
+    return bool(re.fullmatch(r"split|time_fold|fold(_\d+)?", name))
+
+
+def _is_classification(truth: pl.Series, models: list[str], positive: str | None) -> bool:
+    if not truth.dtype.is_numeric() or positive is not None or {"logistic", "naive_bayes"} & set(models):
+        return True
+    values = truth.cast(pl.Float64).drop_nans().drop_nulls().unique().sort()
+    if "linear" in models or len(values) > _MOST_CLASSES or (values % 1 != 0).any():
+        return False
+    if set(values) <= {0, 1} or set(values) == {-1, 1}:
+        return True
+    raise FrametuneError(
+        f"Column {truth.name!r} holds {listing(values.cast(pl.Int64))}, which could be classes or amounts. "
+        "Say which: --task classification or --task regression."
+    )
+
+
+def _refuse_ids(truth: pl.Series) -> None:
+    labels = truth.drop_nulls()
+    if labels.n_unique() > max(_MOST_CLASSES, len(labels) / 2):
+        raise FrametuneError(
+            f"Column {truth.name!r} has {labels.n_unique():,} different labels in {len(labels):,} rows, as ids or "
+            "amounts do, rather than classes. Check --truth, or insist with --task classification."
+        )
+
+
+def _grids(
+    presets: dict[str, tuple[Any, dict[str, list[Any]]]], settings: list[str]
+) -> dict[str, dict[str, list[Any]]]:
+    """Each model's own grid, with the values of --grid for the parameters that it has."""
+    grids = {model: dict(grid) for model, (_, grid) in presets.items()}
+    # The presets that need their table prepared are pipelines that end in a step called "model".
+    parameters = {
+        model: {key.removeprefix("model__"): key for key in estimator.get_params() if _is_tunable(key, estimator)}
+        for model, (estimator, _) in presets.items()
+    }
+    for setting in settings:
+        name, _, values = setting.partition("=")
+        name = name.strip().removeprefix("model__")
+        if not values:
+            raise FrametuneError(f"--grid takes a parameter and its values, as in penalty=0.01,0.1, not {setting!r}.")
+        owners = [model for model in presets if name in parameters[model]]
+        if not owners:
+            raise unknown("parameter", name, sorted(set().union(*parameters.values())), most=30)
+        for model in owners:
+            grids[model][parameters[model][name]] = [_literal(value) for value in listed([values])]
+    return grids
+
+
+def _is_tunable(key: str, estimator: Any) -> bool:
+    return key.startswith("model__") or not hasattr(estimator, "steps")
+
+
+def _literal(text: str) -> object:
+    try:
+        return ast.literal_eval(text.capitalize() if text in ("true", "false", "none") else text)
+    except (SyntaxError, ValueError):
+        return text
+
+
+def _resampled(data: pl.DataFrame, placing: dict[str, Any], *, train: float, k: int, repeats: int, seed: int) -> Any:
+    """The table with a split and folds, unless it has its own."""
+    own = [name for name in data.columns if _is_placing(name)]
+    if own:
+        say(f"Using the table's own {listing(own)}.")
+    else:
+        data = ft.add_split(data, train=train, **placing, seed=seed)
+    if set(own) - {"split"} or (data["split"].cast(pl.String) == "validation").any():
+        return data
+    if "time" in placing:
+        return ft.add_time_folds(data, placing["time"], k=k)
+    return ft.add_folds(data, k=k, repeats=repeats, **placing, seed=seed)

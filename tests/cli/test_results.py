@@ -1,0 +1,69 @@
+"""tune, demo and sql."""
+
+import json
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+from tests.cli.conftest import DATA
+
+
+def test_tune_reproduces_the_reference_grid(run):
+    expected = pl.read_csv(DATA / "regression_200x50.tuning.csv").filter(metric="rmse")
+    penalties = ",".join(map(str, expected["penalty"].unique()))
+    grid = f"--grid penalty={penalties} --grid mixture=0,1"
+    result = run(f"tune '{DATA}/regression_200x50.csv' --truth y {grid} --metrics rmse --n-jobs 1 --format csv").table()
+    folds = result.filter(rows="folds").select("params", "value").rows()
+    means = {(json.loads(params)["penalty"], json.loads(params)["mixture"]): value for params, value in folds}
+    assert means == pytest.approx({row[:2]: row[2] for row in expected["penalty", "mixture", "mean"].rows()}, abs=1e-4)
+    assert result.filter(rows="test")["value"].item() == pytest.approx(0.203, abs=5e-4)
+    assert Path("frametune.html").is_file()
+
+
+def test_only_the_best_model_meets_the_test_rows(run):
+    # With one split to a tree and one tree, boosting cannot match a line on data that is a line.
+    grid = "--grid max_iter=1 --grid max_leaf_nodes=2 --grid penalty=0.01 --grid mixture=0"
+    line = f"tune customers.csv --truth spend --exclude id --time day --model boosting,linear {grid} --n-jobs 1"
+    result = run(f"{line} --format csv").table()
+    assert result.filter(rows="test")["run"].unique().to_list() == ["spend-linear"]
+    tested = run("sql --db frametune.duckdb 'SELECT DISTINCT run, n FROM ft_test_metrics' --format csv").table()
+    assert tested.rows() == [("spend-linear", 30)]
+
+
+def test_the_demo_runs_twice_and_its_query_works(run):
+    first, second = run("demo"), run("demo")
+    assert (first.code, second.code) == (0, 0), second.err
+    assert (first.out, first.err) == (second.out, second.err)
+    assert "Warning" not in first.err
+    assert {path.name for path in Path().glob("frametune*")} == {"frametune-demo.duckdb", "frametune-demo.html"}
+    query = first.out.splitlines()[-1].strip().removeprefix("frametune ")
+    runs = run(f"{query} --format csv").table()["run"]
+    assert set(runs) == {"diabetes-linear", "cancer-logistic", "cancer-naive_bayes"}
+
+
+MAE = "SELECT ft_mae(y, pred) FROM (VALUES (1, 2), (5, 2)) AS t(y, pred)"
+
+
+def test_the_printed_library_loads_in_a_bare_connection(run):
+    with duckdb.connect() as connection:
+        connection.execute(run("sql").out)
+        assert connection.sql(MAE).fetchall() == [(2.0,)]
+
+
+def test_a_users_database_is_only_read_until_the_macros_are_installed(run):
+    with duckdb.connect("own.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS FROM (VALUES (1, 2), (5, 2)) AS t(y, pred)")
+    before = Path("own.duckdb").read_bytes()
+    assert run("sql --db own.duckdb 'SELECT ft_mae(y, pred) FROM t' --format csv").table().item() == 2
+    assert run("sql --db own.duckdb 'DROP TABLE t'").code == 1
+    assert Path("own.duckdb").read_bytes() == before
+    assert run("sql --install own.duckdb").code == 0
+    with duckdb.connect("own.duckdb", read_only=True) as connection:
+        assert connection.sql("SELECT ft_mae(y, pred) FROM t").fetchall() == [(2.0,)]
+
+
+def test_data_is_read_by_the_shared_reader(run):
+    Path("a.csv").write_text("Title\n\ny;note\n" + "1;1\n" * 30_000 + "0,7;x\n")
+    assert run("sql --data a.csv 'SELECT min(y) FROM data' --format csv").table().item() == 0.7
