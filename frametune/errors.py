@@ -38,7 +38,9 @@ def listing(values: Iterable[object], *, most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]])) or "nothing"
 
 
-def unknown(kind: str, name: object, known: Iterable[str], *, most: int = 20) -> FrametuneError:
+def unknown(
+    kind: str, name: object, known: Iterable[str], *, most: int = 20, meant: str | None = None
+) -> FrametuneError:
     """The error for a name that is not among the known ones.
 
     >>> print(unknown("metric", "rsme", ["rmse", "mae"]))
@@ -47,5 +49,6 @@ def unknown(kind: str, name: object, known: Iterable[str], *, most: int = 20) ->
     choices = list(known)
     by_spelling = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
-    hint = f" Did you mean {by_spelling[close[0]]!r}?" if close else ""
+    meant = meant or (by_spelling[close[0]] if close else None)
+    hint = f" Did you mean {meant!r}?" if meant else ""
     return FrametuneError(f"There is no {kind} {name!r}.{hint} The choices are {listing(choices, most=most)}.")

@@ -14,6 +14,7 @@ from frametune.sources.batches import collect
 COSTS = {cell: f"cost_{cell}" for cell in ("tp", "fp", "fn", "tn")}
 """The columns of weighted costs, each of which counts when its row falls in that cell."""
 
+LAST_INDEX = 2**32 - 1
 _EVENT = pl.col("event")
 
 
@@ -51,7 +52,7 @@ def cut_at_every_score(rows: pl.DataFrame, outside: Outside | None = None) -> pl
         return value.over(GROUP) if is_grouped else value
 
     def beyond(name: str, side: str) -> pl.Expr:
-        return _beyond(outside, is_grouped, name, side)
+        return beyond_range(outside, is_grouped, name, side)
 
     def through(name: str) -> pl.Expr:
         return in_group(pl.col(name).cum_sum()).cast(pl.Float64) + beyond(name, "above")
@@ -69,7 +70,7 @@ def cut_at_every_score(rows: pl.DataFrame, outside: Outside | None = None) -> pl
         ends_tie, starts_group = ends_tie | _changes(GROUP, -1), _changes(GROUP, 1)
     costs = {name: (through if cell in ("tp", "fp") else below)(name) for cell, name in COSTS.items() if name in added}
     return (
-        in_order(rows)
+        in_key_order(rows, sorted_keys(rows))
         .lazy()
         .with_columns(**added)
         .select(
@@ -92,42 +93,26 @@ def cut_at_every_score(rows: pl.DataFrame, outside: Outside | None = None) -> pl
     )
 
 
-def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFrame:
-    """The steps that a `Sweep` is written over."""
-    if GROUP in rows.columns or "weight" in rows.columns:
-        steps = cut_at_every_score(rows, outside).with_columns(weight=pl.col("tp") - pl.col("tp_above"))
-        return steps.filter(pl.col("weight") > 0)
-    # Sorting each class's scores alone and searching them is several times faster than sorting rows.
-    positives, negatives = (rows["score"].filter(chosen).sort() for chosen in (rows["event"], ~rows["event"]))
+def sorted_keys(rows: pl.DataFrame) -> pl.Series:
+    """The rows' places, by group and then from the highest score down, as numbers that end in the row's index.
 
-    def counts(name: str, total: str, scores: pl.Series, amount: str) -> dict[str, pl.Expr]:
-        reach = _beyond(outside, False, amount, "above") + float(len(scores))
-        return {
-            name: reach - pl.lit(scores).search_sorted(pl.col("score"), "left"),
-            f"{name}_above": reach - pl.lit(scores).search_sorted(pl.col("score"), "right"),
-            total: reach + _beyond(outside, False, amount, "below"),
-        }
-
-    return pl.LazyFrame([positives]).with_columns(
-        weight=1.0,
-        **counts("tp", "positives", positives, "positive"),
-        **counts("fp", "negatives", negatives, "negative"),
-    )
-
-
-def in_order(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows by group and then from the highest score down.
-
-    Polars sorts bare numbers much faster than rows, so the group, the score's bits and the row's number are
-    packed into one.
+    Polars sorts bare numbers several times faster than rows, so all three are packed into one.
     """
-    bits = (0.0 - pl.col("score")).reinterpret(dtype=pl.UInt64)
-    ascending = pl.when(bits < 2**63).then(bits | 2**63).otherwise(~bits)
-    packed = ascending.cast(pl.UInt128) * 2**32 + pl.col("index")
+    bits = pl.col("score").reinterpret(dtype=pl.UInt64)
+    from_top = pl.when(bits < 2**63).then(2**63 - bits).otherwise(bits)  # the same for 0.0 and -0.0
+    packed = from_top.cast(pl.UInt128) * (LAST_INDEX + 1) + pl.col("index")
     if GROUP in rows.columns:
-        packed += pl.col(GROUP).cast(pl.UInt128) * pl.lit(2**96, pl.UInt128)
-    keys = collect(rows.lazy().with_row_index().select(packed), rows.height).to_series()
-    ordered = rows[keys.sort().cast(pl.UInt32, wrap_numerical=True)]
+        packed += first_key(pl.col(GROUP))
+    return collect(rows.lazy().with_row_index().select(key=packed), rows.height).to_series().sort()
+
+
+def first_key(group: pl.Expr) -> pl.Expr:
+    return group.cast(pl.UInt128) * pl.lit(2**96, pl.UInt128)
+
+
+def in_key_order(rows: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
+    # Gathering from one chunk is several times faster than from many.
+    ordered = rows.rechunk()[keys.cast(pl.UInt32, wrap_numerical=True)]
     return ordered.set_sorted(GROUP) if GROUP in rows.columns else ordered
 
 
@@ -135,7 +120,7 @@ def _changes(name: str, offset: int) -> pl.Expr:
     return pl.col(name).ne_missing(pl.col(name).shift(offset))
 
 
-def _beyond(outside: Outside | None, is_grouped: bool, name: str, side: str) -> pl.Expr:
+def beyond_range(outside: Outside | None, is_grouped: bool, name: str, side: str) -> pl.Expr:
     if outside is None:
         return pl.lit(0.0)
     group, sums = (outside.first, outside.above) if side == "above" else (outside.last, outside.below)

@@ -59,6 +59,8 @@ def ask_for_positive(source: Input, labels: pl.Series) -> NoReturn:
     values = labels.to_list()
     example = next((label for label in values if str(label).casefold() in _LIKELY_EVENTS), values[-1])
     many = " For several classes, give score= a mapping {label: column}." if len(values) > 2 else ""
+    if many and source.dtype.is_numeric():
+        many += " To judge predicted amounts, pass them as estimate=."
     raise FrametuneError(
         f"{source.title} holds {_shown(labels)}. Say which one is the event: positive={example!r}.{many}"
     )

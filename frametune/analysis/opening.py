@@ -58,7 +58,9 @@ def open_predictions(
     extras = extras or {}
     used = [truth, *estimates, *scores, *as_list(weight), *as_list(by), *as_list(time), *extras.values()]
     labels = [name for name in (truth, *estimates) if isinstance(name, str)]
-    header = open_table(data, columns=names_in(used), labels=labels, positive=positive)
+    classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
+    only = all(isinstance(part, str) for part in used)
+    header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
 
     times = None if time is None or every is None else as_time(header, time)
     keys = key_columns(header, by, times, every)

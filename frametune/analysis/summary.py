@@ -11,9 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from frametune.analysis.cuts import Outside, sweep_steps
+from frametune.analysis.cuts import Outside
 from frametune.analysis.labelling import require_binary
 from frametune.analysis.ranges import descend, on_whole_groups
+from frametune.analysis.steps import sweep_steps
 from frametune.analysis.table import GROUP, Table, reduce_by
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input

@@ -77,8 +77,18 @@ class Task:
         """Whether each row's truth is the positive label."""
         if self.positive is not None:
             estimates = [model.estimate for model in self.models if model.estimate and not model.estimate.is_boolean]
+            for estimate in estimates:
+                self._require_label_type(estimate)
             labelling.require_label(self.table, [self.truth, *estimates], self.positive)
+        if self.truth.can_be_fractional:
+            advice = "labels are not fractions. To judge predicted amounts, pass them as estimate=."
+            self.table.require(self.truth, self.truth.number % 1 == 0, advice)
         return _flag(as_event(self.summary, self.truth, self.positive), self.truth)
+
+    def _require_label_type(self, estimate: Input) -> None:
+        if estimate.is_text != self.truth.is_text:
+            labelling.labels_of(self.table, estimate)  # refuses probabilities
+            comparable_labels(self.truth, estimate)
 
     def score_of(self, model: Model) -> Prediction:
         """The model's score for the event if there is one, or else for each class."""

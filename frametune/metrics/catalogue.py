@@ -68,6 +68,8 @@ class Entry:
 
 
 CATALOGUE: dict[str, Entry] = {}
+_OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision", "rsq": "squared_correlation"}
+"""Names from elsewhere for which the nearest spelling would be the wrong suggestion."""
 Metrics: TypeAlias = str | Metric | Iterable[str | Metric]
 
 
@@ -84,7 +86,7 @@ def resolve(metrics: Metrics) -> list[Entry]:
         elif metric in CATALOGUE:
             entries.append(CATALOGUE[metric])
         else:
-            raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE))
+            raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE), meant=_OTHER_NAMES.get(metric.casefold()))
     if not entries:
         raise FrametuneError("metrics is empty. Name at least one, or leave it out for the defaults.")
     if repeated := [name for name, count in Counter(entry.name for entry in entries).items() if count > 1]:

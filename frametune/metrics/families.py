@@ -1,5 +1,6 @@
 """How each family of metrics gets from its columns to the kernel that its formulas are written over."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -21,7 +22,7 @@ Forecasts: TypeAlias = Sequence[tuple[pl.Expr, Input]]
 def over_numbers(formula: Formula, rows: Rows, truth: Input, estimate: Input, **options: Any) -> pl.Expr:
     for source in (truth, estimate):
         if source.dtype.is_float():
-            rows.require(source, source.expr.is_finite(), "errors need finite numbers. Filter those rows out.")
+            rows.require(source, source.expr.is_between(-math.inf, math.inf, closed="none"), "errors need finite numbers. Filter those rows out.")
     return formula(rows, truth, estimate, **options)
 
 

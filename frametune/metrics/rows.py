@@ -78,8 +78,10 @@ class Rows:
         if balance is not None:
             each = self._only_used(self._amount(None))
             weight = each / each.sum().over(balance)
-        weight = None if weight is None else self._keep_used(weight)
-        return InlineSweep(self._keep_used(event), self._keep_used(score), weight)
+        if weight is None:
+            # A null event is in neither class, which drops its row with one filter fewer.
+            return InlineSweep(self._only_used(event), self._only_used(score), None)
+        return InlineSweep(self._keep_used(event), self._keep_used(score), self._keep_used(weight))
 
     def median(self, x: pl.Expr) -> pl.Expr:
         return self._only_used(x).median() if self.weight is None else self._ordered(x).median()

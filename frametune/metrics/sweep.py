@@ -65,9 +65,8 @@ class InlineSweep(Sweep):
 
 def _counted_steps(event: pl.Expr, score: pl.Expr) -> pl.Expr:
     """Sorting each class's scores and searching them is several times faster than sorting rows."""
-    by_class = score.filter(event).sort().append(score.filter(~event).sort())
-    is_positive = pl.int_range(event.len(), dtype=pl.UInt32) < event.sum()
-    positives, negatives = field("score").filter(field("event")), field("score").filter(~field("event"))
+    by_class = pl.struct(yes=score.filter(event).sort().implode(), no=score.filter(~event).sort().implode())
+    positives, negatives = (field(name).explode(empty_as_null=False) for name in ("yes", "no"))
 
     def counts(name: str, total: str, scores: pl.Expr) -> dict[str, pl.Expr]:
         size = scores.len().cast(pl.Float64)
@@ -80,7 +79,7 @@ def _counted_steps(event: pl.Expr, score: pl.Expr) -> pl.Expr:
     steps = pl.struct(
         score=positives, weight=1.0, **counts("tp", "positives", positives), **counts("fp", "negatives", negatives)
     )
-    return pl.struct(score=by_class, event=is_positive).implode().list.eval(steps)
+    return by_class.implode().list.eval(steps)
 
 
 def _weighted_steps(event: pl.Expr, score: pl.Expr, weight: pl.Expr) -> pl.Expr:

@@ -1,0 +1,46 @@
+# Each target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+BIN := .venv/bin
+OLD := .venv-duckdb14
+
+.PHONY: demo test lint bench test-old-duckdb test-wheel
+
+demo: .venv/has-core
+	$(BIN)/frametune demo
+
+test: .venv/has-test
+	$(BIN)/pytest -q -n 2 --dist loadgroup -rs
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench ONLY="evaluation sql" runs some of the topics.
+bench: .venv/has-test .venv/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+# Most BI drivers embed DuckDB 1.4. Once this environment exists, `make test` opens results files with it too.
+test-old-duckdb: $(OLD)/ready
+	$(OLD)/bin/pytest -q tests/sql
+
+# The wheel, installed and used outside the checkout, so that sql/ and the report's assets are known to ship.
+test-wheel:
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	$(PYTHON) -m venv "$$folder/venv" && \
+	"$$folder/venv/bin/pip" wheel -q --no-deps -w "$$folder" . && \
+	cd "$$folder" && venv/bin/pip install -q frametune-*.whl && venv/bin/frametune demo
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e . && touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[$*]' && touch $@
+
+$(OLD)/ready:
+	$(PYTHON) -m venv $(OLD)
+	$(OLD)/bin/pip install -q 'duckdb~=1.4.0' pytest && touch $@

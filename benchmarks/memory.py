@@ -1,0 +1,100 @@
+"""Peak memory on 100M rows from disk, and how time grows from 10M. Each job runs in a process of its own."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pyarrow.parquet as pq
+
+from benchmarks.evaluation import predictions
+from benchmarks.harness import Result, rows
+
+RANKING = "metrics=['roc_auc', 'average_precision']"
+JOBS = {
+    "point metrics in 1,000 groups": "ft.evaluate(path, 'y', score='prob', metrics=['f1', 'log_loss'], by='segment')",
+    "101 thresholds": "ft.threshold_metrics(path, 'y', 'prob')",
+    "AUC and average precision": f"ft.evaluate(path, 'y', score='prob', {RANKING})",
+    "the same, balanced classes": f"ft.evaluate(path, 'even', score='prob', {RANKING})",
+    "the same, 101 distinct scores": f"ft.evaluate(path, 'y', score='rounded', {RANKING})",
+    "the same, sorted scores": f"ft.evaluate(path, 'y', score='id', {RANKING})",
+    "the same, weighted, in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', weight='weight', by='segment', {RANKING})",
+    "the same, from a DuckDB table": f"ft.evaluate(path.with_suffix('.duckdb'), 'y', score='prob', {RANKING})",
+    "macro F1, 100 classes": "ft.evaluate(path, 'label', estimate='guess', metrics='f1')",
+    "`record`": "ft.record(path, 'y', score='prob', db=out / 'results.duckdb', name='all')",
+    "`frametune split --key`": "command('split', str(path), '--key', 'id', '--output', str(out / 'split.parquet'))",
+}
+
+# VmHWM is this process's own peak; getrusage would start from its parent's.
+_SCRIPT = """
+import re, sys, time, warnings
+from pathlib import Path
+import frametune as ft, frametune.analysis, frametune.cli
+warnings.simplefilter("ignore")
+path, out = map(Path, sys.argv[1:3])
+
+def command(*arguments):
+    sys.argv[1:] = arguments
+    try:
+        frametune.cli.main()
+    except SystemExit as end:
+        assert not end.code
+
+start = time.perf_counter()
+{job}
+print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+"""
+
+
+def write(path: Path, size: int) -> None:
+    step = rows(1_000_000)
+
+    def batch(start: int) -> pl.DataFrame:
+        return predictions(step, seed=start).select(
+            "y",
+            "prob",
+            "weight",
+            "segment",
+            id=pl.int_range(start, start + step),
+            even=pl.col("amount") + pl.col("y") > 0.1,
+            rounded=pl.col("prob").round(2),
+            label=pl.col("segment") % 100,
+            guess=(pl.col("segment") + pl.col("y")) % 100,
+        )
+
+    with pq.ParquetWriter(path, batch(0).to_arrow().schema) as writer:
+        for start in range(0, size, step):
+            writer.write_table(batch(start).to_arrow())
+    with duckdb.connect(path.with_suffix(".duckdb")) as connection:
+        connection.read_parquet(str(path)).select("y, prob").create("scores")
+
+
+def measure(job: str, path: Path) -> tuple[float, float]:
+    """Seconds, and peak resident gigabytes."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [sys.executable, "-c", _SCRIPT.format(job=job), str(path), out]
+        seconds, kilobytes = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.split()[-2:]
+    return float(seconds), int(kilobytes) * 1024 / 1e9
+
+
+def jobs() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = Path(folder, "small.parquet"), Path(folder, "large.parquet")
+        write(small, rows(10_000_000))
+        write(large, rows(100_000_000))
+        for name, job in JOBS.items():
+            (before, _), (seconds, peak) = measure(job, small), measure(job, large)
+            growth = seconds / before
+            measured = f"{peak:.2f} GB; {growth:.1f} times the time"
+            met = peak < 1 and growth <= 12
+            yield Result(
+                f"100M rows: {name}",
+                f"{seconds:.3g} s",
+                f"ours on 10M rows {before:.3g} s",
+                measured,
+                "1 GB; 12 times",
+                met,
+            )
