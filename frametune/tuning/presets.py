@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import open_table
-from frametune.tuning.models.inputs import days
+from frametune.tuning.models.inputs import days, unnamed
 from frametune.tuning.models.linear import LinearReg, LogisticReg
 from frametune.tuning.models.shortcut import Estimator
 
@@ -36,12 +36,12 @@ def preset(name: str, *, classification: bool) -> tuple[Estimator, dict[str, lis
     if name == "logistic":
         return LogisticReg(), {"penalty": _powers_of_ten(-4, 0), "mixture": [0.0, 0.5, 1.0]}
     if name == "naive_bayes":
-        numbers = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+        numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
         return _on_raw_table(GaussianNB(), numbers), {"model__var_smoothing": [1e-9, 1e-3, 0.01, 0.1, 1.0]}
     if name == "forest":
         forest = ensemble.RandomForestClassifier if classification else ensemble.RandomForestRegressor
-        grid = {"model__max_features": [0.2, 0.6], "model__min_samples_leaf": [1, 5, 20]}
-        return _on_raw_table(forest(), "passthrough"), {**grid}
+        grid: dict[str, list[Any]] = {"model__max_features": [0.2, 0.6], "model__min_samples_leaf": [1, 5, 20]}
+        return _on_raw_table(forest(), "passthrough"), grid
     boosting = ensemble.HistGradientBoostingClassifier if classification else ensemble.HistGradientBoostingRegressor
     sizes = {"model__max_iter": [25, 50, 100, 200], "model__max_leaf_nodes": [4, 16, 31]}
     return _on_raw_table(boosting(), "passthrough"), sizes
@@ -70,14 +70,14 @@ def _on_raw_table(model: Estimator, numbers: Estimator) -> Pipeline:
 
 def _numbers_and_text(features: Any) -> pl.DataFrame:
     columns = []
-    for values in open_table(features).collect().iter_columns():
+    for values in map(unnamed, open_table(features).collect()):
         if values.dtype.is_temporal():
             columns.append(days(values).fill_null(np.nan))
         elif values.dtype.is_numeric() or values.dtype == pl.Boolean:
             columns.append(values.cast(pl.Float64).fill_null(np.nan))
         else:
             columns.append(values.cast(pl.String).fill_null(""))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(dict(zip(features.columns, columns, strict=True)))
 
 
 def _text_columns(features: pl.DataFrame) -> list[int]:
@@ -85,4 +85,7 @@ def _text_columns(features: pl.DataFrame) -> list[int]:
 
 
 def _number_columns(features: pl.DataFrame) -> list[int]:
-    return [at for at, dtype in enumerate(features.dtypes) if dtype != pl.String]
+    """Without those that hold no number, on which boosting fails."""
+    return [
+        at for at, values in enumerate(features) if values.dtype != pl.String and unnamed(values).is_not_nan().any()
+    ]

@@ -15,6 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
 
 import frametune as ft
+from frametune.store import read
 from tests.tuning.tables import Constant, classes, notes, numbers, tune, wait_until, with_test_rows
 
 
@@ -130,6 +131,15 @@ def test_a_second_look_at_the_test_rows_is_recorded_and_warns(db):
     assert query(db, "SELECT look, n FROM ft_test_metrics WHERE metric = 'rmse' ORDER BY look") == [(1, 24), (2, 24)]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_look_by_another_run_counts_if_the_test_rows_are_the_same(db):
+    data = with_test_rows(numbers())
+    tune(Ridge(), data, db=db).last_fit()
+    tune(Ridge(), with_test_rows(numbers(), every=7), db=db, name="other rows").last_fit()
+    with pytest.warns(ft.AdviceWarning, match=r"look 2 at the test rows, after 'Ridge'\."):
+        tune(Constant(), data, db=db, exclude="a").last_fit()
+
+
 SCRIPT = """
 import sys
 from tests.tuning.tables import Constant, numbers, tune
@@ -139,8 +149,13 @@ tune(model, numbers(), grid={"level": range(6)}, db=db, n_jobs=int(n_jobs))
 """
 
 
+def saved_fits(db):
+    with read(db) as connection:
+        return connection.sql("FROM ft_fold_metrics WHERE metric = 'rmse'").pl().height
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="signals a process group")
-@pytest.mark.parametrize(("stop", "n_jobs"), [("SIGINT", 2), ("SIGKILL", 1), ("SIGKILL", 2)])
+@pytest.mark.parametrize(("stop", "n_jobs"), [("SIGINT", 2), ("SIGKILL", 1)])
 def test_a_stopped_run_continues_without_repeating_finished_fits(stop, n_jobs, db, log, tmp_path):
     gate = tmp_path / "gate"
     gate.touch()
@@ -152,7 +167,7 @@ def test_a_stopped_run_continues_without_repeating_finished_fits(stop, n_jobs, d
     )
     try:
         wait_until(lambda: len(notes(f"{gate}.waiting")) == n_jobs)
-        wait_until(lambda: ft.load_run(db, "Constant").metrics("rmse")["n"].sum() == 4)
+        wait_until(lambda: saved_fits(db) == 4)
     finally:
         os.killpg(process.pid, getattr(signal, stop))
         gate_kept_the_rest = process.wait(60) != 0

@@ -15,6 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from frametune.errors import FrametuneError, unknown
@@ -33,6 +34,7 @@ _PREDICT_THE_LIKELIEST = {
     ensemble.HistGradientBoostingClassifier,
     ensemble.RandomForestClassifier,
 }
+_UNSUPERVISED = {"clusterer", "density_estimator", "outlier_detector"}
 
 
 def configured(model: Estimator, params: Params, *, seed: int, threads: int | None = None) -> Estimator:
@@ -66,8 +68,11 @@ def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> li
         _check_names(configured(model, steps, seed=seed), params)
         models.append(configured(model, params, seed=seed))
     for each in models:
-        if not hasattr(each, "predict"):
-            raise FrametuneError(f"{title(each)} cannot predict. End the Pipeline with a regressor or a classifier.")
+        # Asked of the class, since some have `predict` only once they are fitted.
+        if not hasattr(type(last_step(each)), "predict") or get_tags(each).estimator_type in _UNSUPERVISED:
+            raise FrametuneError(
+                f"{title(each)} cannot predict a truth. Give a regressor, a classifier or a Pipeline that ends in one."
+            )
     if len({is_classifier(each) for each in models}) > 1:
         raise FrametuneError("The grid mixes classifiers and regressors. Tune each kind in a run of its own.")
     return models
@@ -116,7 +121,8 @@ def score_method(model: Estimator) -> str | None:
     """The method that gives a classifier's scores, one for each class."""
     if not is_classifier(model):
         return None
-    if hasattr(model, "predict_proba"):
+    # Stacking ends in a logistic regression by default, which shows only once it is fitted.
+    if hasattr(model, "predict_proba") or getattr(last_step(model), "final_estimator", ...) is None:
         return "predict_proba"
     by_pairs = getattr(last_step(model), "decision_function_shape", None) == "ovo"
     return "decision_function" if hasattr(model, "decision_function") and not by_pairs else None

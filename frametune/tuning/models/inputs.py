@@ -37,19 +37,29 @@ class Form:
 
     def inputs(self, features: pl.DataFrame, categories: dict[str, list[str]]) -> Any:
         """`categories` are those of the rows fitted on. Others follow them, so that codes keep their meaning."""
-        frame = pl.DataFrame([self._column(values, categories) for values in features.iter_columns()])
+        frame = pl.DataFrame({each.name: self._column(unnamed(each), categories.get(each.name)) for each in features})
         return frame.to_pandas() if self.pandas else frame
 
-    def _column(self, values: pl.Series, categories: dict[str, list[str]]) -> pl.Series:
+    def _column(self, values: pl.Series, known: list[str] | None) -> pl.Series:
         dtype = values.dtype
-        if values.name in categories and self.text_as_categories:
-            text, known = values.cast(pl.String), categories[values.name]
+        if known is not None and self.text_as_categories:
+            text = values.cast(pl.String)
             return text.cast(pl.Enum([*known, *sorted(set(text.unique()) - {None, *known})]))
-        if dtype.is_decimal() or (dtype == pl.Boolean and values.has_nulls()):
+        if is_wide(dtype) or dtype == pl.Null or (dtype == pl.Boolean and values.has_nulls()):
             return values.cast(pl.Float64)
         if dtype.is_temporal() and self.dates_as_days:
             return days(values)
         return values
+
+
+def unnamed(values: pl.Series) -> pl.Series:
+    """Many methods of a Series look it up by its name, and read one such as "^a$" as a pattern."""
+    return values.alias("")
+
+
+def is_wide(dtype: pl.DataType) -> bool:
+    """Numbers for which NumPy has no type."""
+    return isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
 
 
 def is_text(dtype: pl.DataType) -> bool:
@@ -61,7 +71,7 @@ def categories_of(features: pl.DataFrame) -> dict[str, list[str]]:
         values.name: list(
             values.dtype.categories
             if isinstance(values.dtype, pl.Enum)
-            else values.unique().drop_nulls().cast(pl.String).sort()
+            else unnamed(values).unique().drop_nulls().cast(pl.String).sort()
         )
         for values in features.iter_columns()
         if is_text(values.dtype)

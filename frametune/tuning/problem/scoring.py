@@ -1,7 +1,7 @@
 """Chooses a run's metrics and scores held-out predictions with their expressions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -23,8 +23,8 @@ _OURS = "_ft_"
 """Keeps the truth and predictions apart from the user's columns, which a metric may read too."""
 
 
-def as_list(metrics: Metrics) -> list[str | Metric]:
-    wanted = [metrics] if isinstance(metrics, str | Metric) else list(metrics or ())
+def as_list(metrics: str | Metric | Sequence[str | Metric]) -> list[str | Metric]:
+    wanted = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
     if not wanted:
         raise FrametuneError("metrics is empty. Name at least one, or leave it out for the usual ones.")
     return wanted
@@ -82,9 +82,11 @@ class Scorer:
 
 
 def explain(error: Exception) -> str:
-    """A metric's own message, out of the error in which Polars wraps it."""
-    found = re.search(r"frametune: (.*)\"\]", str(error))
-    return (found[1] if found else str(error)).replace(_OURS, "")
+    """Our own messages as they are, also where Polars has wrapped a metric's, and others with their type."""
+    if found := re.search(r"frametune: (.*)\"\]", str(error)):
+        return found[1].replace(_OURS, "")
+    kind = "" if isinstance(error, FrametuneError) else f"{type(error).__name__}: "
+    return f"{kind}{error}".replace(_OURS, "").strip()
 
 
 def _ours(name: str) -> pl.Expr:

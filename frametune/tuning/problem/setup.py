@@ -10,9 +10,9 @@ from frametune.errors import AdviceWarning, FrametuneError, listing, unknown, wa
 from frametune.metrics.catalogue import Family
 from frametune.tuning.models.estimators import score_method, weight_keyword
 from frametune.tuning.models.inputs import Form
-from frametune.tuning.models.shortcut import Estimator, Rows
+from frametune.tuning.models.shortcut import Estimator
 from frametune.tuning.problem.scoring import Metrics, Scorer, choose_metrics
-from frametune.tuning.problem.table import Table, as_labels
+from frametune.tuning.problem.table import Table
 from frametune.tuning.problem.task import Scores, Task
 
 
@@ -26,15 +26,6 @@ class Setup:
     balance: str | None
     seed: int
 
-    def observed(self, rows: Rows) -> pl.DataFrame:
-        """The truth and weight of these rows, as the scorer takes them."""
-        data, weight = self.table.data, self.table.weight
-        truth = data.get_column(self.table.truth).gather(rows)
-        columns = {"truth": as_labels(truth) if self.table.classification else truth.cast(pl.Float64)}
-        if weight is not None:
-            columns["weight"] = data.get_column(weight).gather(rows).cast(pl.Float64)
-        return pl.DataFrame(columns)
-
 
 def read_task(table: Table, kinds: Sequence[Estimator], positive: object) -> Task:
     if not table.classification:
@@ -43,7 +34,7 @@ def read_task(table: Table, kinds: Sequence[Estimator], positive: object) -> Tas
         return Task(table.truth)
     methods = {score_method(model) for model in kinds}
     scores: Scores = None if None in methods else "probability" if methods == {"predict_proba"} else "decision"
-    return Task.of_labels(as_labels(table.data.get_column(table.truth).filter(table.complete)), positive, scores)
+    return Task.of_labels(table.truth, table.truths(np.flatnonzero(table.complete)), positive, scores)
 
 
 def make_scorer(table: Table, task: Task, metrics: Metrics, balances: set[str | None]) -> Scorer:
@@ -80,7 +71,7 @@ def check_folds_have_classes(setup: Setup) -> None:
     if not ranking:
         return
     resampling, task = setup.table.resampling, setup.task
-    observed = setup.observed(resampling.rows)
+    observed = setup.table.observed(resampling.rows)
     classes = observed["truth"] if task.positive is None else observed["truth"] == task.positive_label
     counted = observed["weight"] > 0 if "weight" in observed.columns else np.ones(len(classes), bool)
     for repeat, folds in resampling.labels.items():

@@ -1,6 +1,6 @@
 """The user's table, checked, with the role of each column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.columns import column
 from frametune.sources import Data, is_spark, open_table
-from frametune.tuning.models.inputs import is_text
+from frametune.tuning.models.inputs import is_text, is_wide, unnamed
 from frametune.tuning.models.shortcut import Rows, Training
 from frametune.tuning.problem.resampling import Resampling, read_resampling, resampling_columns
 
@@ -37,22 +37,28 @@ class Table:
         frame = pick(self.data, names)
         return frame if len(rows) == frame.height or not names else frame[rows]
 
+    def truths(self, rows: Rows) -> pl.Series:
+        """Floats, or labels in a type that scikit-learn takes."""
+        truth = unnamed(self.take([self.truth], rows).to_series())
+        if not self.classification:
+            return truth.cast(pl.Float64)
+        return truth.cast(pl.String if is_text(truth.dtype) else pl.Int64 if is_wide(truth.dtype) else truth.dtype)
+
+    def observed(self, rows: Rows) -> pl.DataFrame:
+        """`truth`, and `weight` if there is one."""
+        columns = {"truth": self.truths(rows)}
+        if self.weight is not None:
+            columns["weight"] = self.take([self.weight], rows).to_series().cast(pl.Float64)
+        return pl.DataFrame(columns)
+
     def training(self, rows: Rows) -> Training:
-        truth = self.data.get_column(self.truth).gather(rows)
-        weight = None if self.weight is None else self.data.get_column(self.weight).gather(rows).cast(pl.Float64)
-        return Training(
-            self.take(self.features, rows),
-            (as_labels(truth) if self.classification else truth.cast(pl.Float64)).to_numpy(),
-            None if weight is None else weight.to_numpy(),
-        )
+        observed = self.observed(rows)
+        weight = None if self.weight is None else observed["weight"].to_numpy()
+        return Training(self.take(self.features, rows), observed["truth"].to_numpy(), weight)
 
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([frame.get_column(name) for name in names])
-
-
-def as_labels(truth: pl.Series) -> pl.Series:
-    return truth.cast(pl.String) if is_text(truth.dtype) else truth
 
 
 def collect(data: Data, *, caller: str, **checks: Any) -> pl.DataFrame:
@@ -77,9 +83,7 @@ def read_table(
 ) -> Table:
     outcomes = [truth] if weight is None else [truth, weight]
     given, excluded, kept = _names(features), _names(exclude), _names(keep)
-    named = [*outcomes, *given, *excluded, *kept]
-    if not all(isinstance(name, str) for name in named):
-        raise FrametuneError("tune takes columns by name. Add an expression to the table first, with with_columns.")
+    named = _names([*outcomes, *given, *excluded, *kept])
     frame = collect(data, caller="tune", columns=named, labels=[truth] * classification, positive=positive)
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to fit.")
@@ -97,7 +101,7 @@ def read_table(
     _check_truth(frame.get_column(truth), classification)
     if weight is not None:
         _check_weight(frame.get_column(weight))
-    complete = np.all([_present(frame.get_column(name)) for name in outcomes], axis=0)
+    complete = np.all([_present(unnamed(frame.get_column(name))) for name in outcomes], axis=0)
     resampling = read_resampling(frame, complete)
     if missing := frame.height - int(complete.sum()):
         warn(f"Left out {missing:,} of {frame.height:,} rows that have no {' or '.join(map(repr, outcomes))}.")
@@ -108,9 +112,12 @@ def read_table(
 
 
 def _names(names: Names) -> list[str]:
-    if isinstance(names, str | pl.Expr):
-        return [names]
-    return [] if names is None else list(dict.fromkeys(names))
+    if names is None:
+        return []
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise FrametuneError("tune takes columns by name. Add an expression to the table first, with with_columns.")
+    return list(dict.fromkeys(listed))
 
 
 def _present(values: pl.Series) -> NDArray[np.bool_]:
@@ -136,11 +143,12 @@ def _check_truth(truth: pl.Series, classification: bool) -> None:
             f"Column {truth.name!r} holds {dtype} values, which a {'classifier' if classification else 'regressor'} "
             "cannot predict. Cast it to numbers for a regressor, or to labels for a classifier such as ft.LogisticReg."
         )
-    if not dtype.is_float():
+    if not (dtype.is_float() or dtype.is_decimal()):
         return
-    if truth.is_infinite().any():
+    values = unnamed(truth).cast(pl.Float64)
+    if values.is_infinite().any():
         raise FrametuneError(f"Column {truth.name!r} holds infinite values. Filter those rows out.")
-    if classification and (truth.drop_nans() % 1 != 0).any():
+    if classification and (values.drop_nans() % 1 != 0).any():
         raise FrametuneError(
             f"Column {truth.name!r} holds fractional numbers, but the model is a classifier and needs labels. "
             "Use a regressor such as ft.LinearReg, or turn the numbers into classes."
@@ -150,7 +158,7 @@ def _check_truth(truth: pl.Series, classification: bool) -> None:
 def _check_weight(weight: pl.Series) -> None:
     if not (weight.dtype.is_numeric() or weight.dtype == pl.Boolean):
         raise FrametuneError(f"Column {weight.name!r} holds {weight.dtype} values. Cast the weights to numbers.")
-    values = weight.cast(pl.Float64).drop_nans()
+    values = unnamed(weight).cast(pl.Float64).drop_nans()
     if (values < 0).any() or values.is_infinite().any():
         raise FrametuneError(
             f"Column {weight.name!r} holds negative or infinite weights. Mend those rows or filter them out."

@@ -27,26 +27,23 @@ class Task:
     """The kind of score that every candidate gives."""
 
     @classmethod
-    def of_labels(cls, truth: pl.Series, positive: object, scores: Scores) -> "Task":
+    def of_labels(cls, name: str, truth: pl.Series, positive: object, scores: Scores) -> "Task":
         labels = truth.unique().sort()
         if len(labels) < 2:
-            raise FrametuneError(
-                f"Column {truth.name!r} holds only {listing(labels)}, and a classifier needs two classes."
-            )
+            raise FrametuneError(f"Column {name!r} holds only {listing(labels)}, and a classifier needs two classes.")
         if len(labels) > max(100, len(truth) / 2):
             raise FrametuneError(
-                f"Column {truth.name!r} has {len(labels):,} labels in {len(truth):,} rows, like an id or an "
+                f"Column {name!r} has {len(labels):,} labels in {len(truth):,} rows, like an id or an "
                 "amount. Pass a column of classes as the truth, or use a regressor."
             )
         values = labels.to_list()
         if positive is None:
-            return cls(truth.name, labels, 1 if values in _LABELS_WITH_A_POSITIVE else None, scores)
+            return cls(name, labels, 1 if values in _LABELS_WITH_A_POSITIVE else None, scores)
         if plain(positive) not in values:
             raise FrametuneError(
-                f"Column {truth.name!r} holds {listing(values)}, but positive is {positive!r}. "
-                "Give one of those labels."
+                f"Column {name!r} holds {listing(values)}, but positive is {positive!r}. Give one of those labels."
             )
-        return cls(truth.name, labels, values.index(plain(positive)), scores)
+        return cls(name, labels, values.index(plain(positive)), scores)
 
     @property
     def kind(self) -> Literal["regression", "binary", "multiclass"]:
@@ -68,11 +65,11 @@ class Task:
         """Truths or estimates as numbers, which for labels are their positions."""
         if self.labels is None:
             return np.asarray(values, np.float64)
-        found = pl.Series(values.tolist() if values.dtype == object else values).cast(self.labels.dtype)
-        positions = self.labels.search_sorted(found).clip(upper_bound=len(self.labels) - 1)
-        if len(strays := found.filter(self.labels.gather(positions).ne_missing(found))):
-            raise FrametuneError(f"The model predicted {strays[0]!r}, which is not a label of {self.truth!r}.")
-        return positions.to_numpy().astype(np.float64)
+        known = self.labels.to_numpy()
+        positions = np.searchsorted(known, values).clip(max=len(known) - 1)
+        if len(strays := values[known[positions] != values]):
+            raise FrametuneError(f"The model predicted {plain(strays[0])!r}, which is not a label of {self.truth!r}.")
+        return positions.astype(np.float64)
 
     def encode(self, prediction: Prediction) -> tuple[Floats, Floats | None]:
         """The estimates as numbers, and the score of the positive label or a column for every label."""

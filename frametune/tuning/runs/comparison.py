@@ -7,6 +7,7 @@ import polars as pl
 from scipy import stats
 
 from frametune.errors import FrametuneError
+from frametune.metrics.catalogue import Metric
 from frametune.tuning.models.describe import plain
 from frametune.tuning.problem.scoring import Metrics, as_list
 from frametune.tuning.runs.run import Run
@@ -40,7 +41,7 @@ def compare_runs(runs: Sequence[Run], *, metrics: Metrics = None, ci: float = 0.
     if metrics is None:
         first = list(runs[0]._stored.info.metrics)
         metrics = [name for name in first if all(name in run._stored.info.metrics for run in runs)] or first[:1]
-    _check_same_metrics(runs, metrics)
+    _check_same_metrics(runs, as_list(metrics))
 
     names = _distinct([run.name for run in runs])
     baseline, *others = (run._results.values(metrics).filter(candidate=run._choose()) for run in runs)
@@ -64,8 +65,8 @@ def _check_comparable(runs: Sequence[Run]) -> None:
                 )
 
 
-def _check_same_metrics(runs: Sequence[Run], metrics: Metrics) -> None:
-    for name in as_list(metrics):
+def _check_same_metrics(runs: Sequence[Run], metrics: list[str | Metric]) -> None:
+    for name in metrics:
         if isinstance(name, str) and len({run._stored.info.extra["definitions"].get(name, name) for run in runs}) > 1:
             raise FrametuneError(
                 f"The runs do not share one definition of {name!r}. Pass the ft.Metric itself in metrics."

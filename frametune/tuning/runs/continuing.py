@@ -15,7 +15,7 @@ from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import definition
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside
-from frametune.tuning.runs.identity import identity
+from frametune.tuning.runs.identity import identity, identity_of_test_rows
 from frametune.tuning.runs.rescoring import KEY, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Scored
@@ -54,9 +54,10 @@ def open_run(
     resampling, kinds = setup.table.resampling, {earlier["scores"], setup.task.scores}
     extra = {
         "identity": now,
+        "test_rows": identity_of_test_rows(setup.table),
         "candidates": described,
         "definitions": {**earlier["definitions"], **definitions},
-        "scores": None if None in kinds else min(kinds),
+        "scores": next(kind for kind in (None, "decision", "probability") if kind in kinds),
         "weighted": setup.table.weight is not None,
         "held_out_per_fitted": resampling.held_out_per_fitted(),
     }
@@ -103,7 +104,7 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
 
 def _save_rows(writer: RunWriter, setup: Setup) -> None:
     rows = setup.table.resampling.rows
-    training = setup.observed(rows)
+    training = setup.table.observed(rows)
     names = list(dict.fromkeys([*setup.table.carried, *setup.scorer.other_columns]))
     kept = beside(["row", *KEY, "estimate", *setup.task.score_columns], setup.table.take(names, rows))
     writer.save_rows(

@@ -10,13 +10,13 @@ from frametune.errors import FrametuneError
 from frametune.sources import Data
 from frametune.tuning.models.coefficients import coefficient_table
 from frametune.tuning.models.estimators import configured, fit, predict, title
-from frametune.tuning.models.inputs import categories_of
+from frametune.tuning.models.inputs import categories_of, is_text
 from frametune.tuning.models.shortcut import Rows
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import beside, collect, pick
+from frametune.tuning.problem.table import beside, collect
 
 
 class Fit:
@@ -34,12 +34,15 @@ class Fit:
         features = training.features if balance is None else training.features[rows]
 
         self.params = dict(params)
-        self._task, self._form, self._features = setup.task, setup.form, table.features
+        self._task, self._form, self._types = setup.task, setup.form, features.schema
         self._categories = categories_of(features)
         self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
         model = configured(setup.model, own, seed=setup.seed)
         inputs = self._form.inputs(features, self._categories)
-        self.estimator = fit(model, inputs, training.truth[rows], None if weight is None else weight.copy())
+        try:
+            self.estimator = fit(model, inputs, training.truth[rows], None if weight is None else weight.copy())
+        except Exception as error:
+            raise FrametuneError(f"The candidate {self.params} fails on all training rows. {explain(error)}") from error
 
     def augment(self, data: Data) -> pl.DataFrame:
         """The table with `estimate` added, and for a classifier `score` or a `score_<label>` per class.
@@ -47,7 +50,7 @@ class Fit:
         `score` is the probability of the positive label, or the decision function of a model that has no
         probabilities. A column of yours that has one of these names is kept as `data_<name>`.
         """
-        frame = collect(data, caller="augment", columns=self._features)
+        frame = collect(data, caller="augment", columns=list(self._types))
         if frame.is_empty():
             raise FrametuneError("The table has no rows, so there is nothing to predict.")
         predicted = self._predict(frame)
@@ -59,7 +62,7 @@ class Fit:
         For two classes they speak for the positive label. Inside a Pipeline or TransformedTargetRegressor
         they are on the scale that the linear model sees.
         """
-        return coefficient_table(self.estimator, self._features, self._task.positive_label)
+        return coefficient_table(self.estimator, list(self._types), self._task.positive_label)
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -75,8 +78,12 @@ class Fit:
         return f"<Fit of {title(self.estimator)} with {self.params}>"
 
     def _predict(self, frame: pl.DataFrame) -> pl.DataFrame:
-        inputs = self._form.inputs(pick(frame, self._features), self._categories)
-        return self._task.columns(*self._task.encode(predict(self.estimator, inputs)))
+        features = pl.DataFrame([_as_fitted(frame.get_column(name), dtype) for name, dtype in self._types.items()])
+        try:
+            prediction = predict(self.estimator, self._form.inputs(features, self._categories))
+        except Exception as error:
+            raise FrametuneError(f"The model cannot predict these rows. {explain(error)}") from error
+        return self._task.columns(*self._task.encode(prediction))
 
     def _tested(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         if self._test is None:
@@ -85,7 +92,7 @@ class Fit:
 
     def _look_at(self, setup: Setup, rows: Rows) -> None:
         frame, known = setup.table.data[rows], setup.table.complete[rows]
-        predicted, observed = self._predict(frame), setup.observed(rows[known])
+        predicted, observed = self._predict(frame), setup.table.observed(rows[known])
         scored = observed.hstack(predicted.filter(known))
         try:
             values = setup.scorer(scored, setup.table.take(setup.scorer.other_columns, rows[known]))
@@ -104,3 +111,21 @@ class Fit:
             metrics.cast(dict.fromkeys(counts, pl.Int64)),
             pl.DataFrame({"row": rows.astype(np.int64)}).hstack(own).hstack(predicted),
         )
+
+
+def _as_fitted(values: pl.Series, fitted: pl.DataType) -> pl.Series:
+    """Codes read as numbers, where the model learned them as text, would otherwise pass as unseen levels."""
+    if values.null_count() == len(values):
+        return pl.Series(values.name, dtype=fitted).clear(len(values))
+    if fitted != pl.Null and _kind(values.dtype) != _kind(fitted):
+        raise FrametuneError(
+            f"Column {values.name!r} holds {values.dtype} values, but the model was fitted on {fitted} values "
+            "there. Cast it to the type that it had then."
+        )
+    return values
+
+
+def _kind(dtype: pl.DataType) -> object:
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return pl.Float64
+    return pl.String if is_text(dtype) else pl.Datetime if dtype == pl.Date else dtype.base_type()

@@ -10,16 +10,17 @@ import numpy as np
 import polars as pl
 
 from frametune.tuning.models.describe import describe
-from frametune.tuning.models.inputs import is_text
+from frametune.tuning.models.inputs import is_text, is_wide, unnamed
+from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import pick
+from frametune.tuning.problem.table import Table, pick
 
 
 def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     """Each key is a phrase for the message that says what changed."""
     table, resampling = setup.table, setup.table.resampling
     folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
-    outcomes = setup.observed(np.arange(table.data.height))
+    outcomes = table.observed(np.arange(table.data.height))
     split = [table.data.get_column("split")] if "split" in table.data.columns else []
     return {
         "model": describe(setup.model),
@@ -34,6 +35,12 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     }
 
 
+def identity_of_test_rows(table: Table) -> str:
+    """Equal for the runs that would be tested on the same rows, whatever their models and features."""
+    rows = np.flatnonzero(in_split(table.data, "test"))
+    return digest([pl.Series(rows), table.truths(rows)])
+
+
 def digest(columns: Iterable[pl.Series]) -> str:
     """The same for the same values in any release, which Polars' own hashes are not."""
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -42,14 +49,14 @@ def digest(columns: Iterable[pl.Series]) -> str:
 
 
 def _checksums(values: pl.Series) -> tuple[int, ...]:
-    return len(values), *map(zlib.crc32, _buffers(values))
+    return len(values), *map(zlib.crc32, _buffers(unnamed(values)))
 
 
 def _buffers(values: pl.Series) -> Iterator[Any]:
     if values.has_nulls():
         yield np.packbits(values.is_null().to_numpy()).data
         values = values.drop_nulls()
-    if is_text(values.dtype) or values.dtype.is_decimal():
+    if is_text(values.dtype) or is_wide(values.dtype):
         values = values.cast(pl.String)
         yield values.str.len_bytes().to_numpy().data
         yield values.str.join().cast(pl.Binary).item()

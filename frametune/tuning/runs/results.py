@@ -75,7 +75,7 @@ class Results:
 
     def _wanted(self, metrics: Metrics) -> dict[str, Entry | None]:
         """Each metric by name, with None where the stored values are all there are."""
-        info, wanted = self._stored.info, {}
+        info, wanted = self._stored.info, dict[str, Entry | None]()
         for metric in list(info.metrics) if metrics is None else as_list(metrics):
             known = info.extra["definitions"].get(metric) if isinstance(metric, str) else None
             if isinstance(metric, str) and (metric in info.metrics or known not in (None, metric)):

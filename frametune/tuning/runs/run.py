@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from frametune.errors import AdviceWarning, FrametuneError, warn
+from frametune.errors import AdviceWarning, FrametuneError, listing, warn
 from frametune.metrics.catalogue import Metric
 from frametune.store import Db, StoredRun, open_store, read_run
 from frametune.tuning.models.describe import Opaque, plain, restore
@@ -104,7 +104,8 @@ class Run:
     ) -> Fit:
         """As `fit_best`, with `.metrics` and `.predictions` on the test rows.
 
-        Every look at the test rows is recorded in the results file, and any after the first warns.
+        Every look at the test rows is recorded in the results file, and any after the first warns, also if
+        the first was by another run in that file.
         """
         setup = self._live()
         test = in_split(setup.table.data, "test")
@@ -116,12 +117,12 @@ class Run:
         candidate = self._choose(metric, rule, simpler, limit)
         fitted = self._fit(candidate, with_validation)
         fitted._look_at(setup, np.flatnonzero(test))
-        looks = read_run(self._stored.store, self.name).tests["recorded_at"].n_unique()
+        looks = self._earlier_looks()
         self._stored.add_test(candidate, fitted.metrics)
         if looks:
             warn(
-                f"This is look {looks + 1} at the test rows of the run {self.name!r}. A model chosen after "
-                "seeing them scores better there than it will on new data. Choose with run.best() or "
+                f"This is look {sum(looks.values()) + 1} at the test rows, after {listing(looks)}. A model chosen "
+                "after seeing them scores better there than it will on new data. Choose with run.best() or "
                 "ft.compare_runs, which use the folds, and test once.",
                 AdviceWarning,
             )
@@ -144,6 +145,18 @@ class Run:
     ) -> int:
         summary, better = self._results.contenders(metric)
         return choose(summary, self._candidates, better, rule=rule, simpler=simpler, limit=limit)
+
+    def _earlier_looks(self) -> dict[str, int]:
+        """How often each run in the store has been tested on this run's test rows."""
+        store, names = self._stored.store, [self.name]
+        if store.path:
+            with store.read() as connection:
+                names = [name for (name,) in connection.sql("SELECT DISTINCT run FROM ft_test_metrics").fetchall()]
+        return {
+            run.name: run.tests["recorded_at"].n_unique()
+            for run in (read_run(store, name) for name in sorted(names))
+            if run.tests.height and run.info.extra.get("test_rows") == self._stored.info.extra["test_rows"]
+        }
 
     def _live(self) -> Setup:
         if self._setup is None:

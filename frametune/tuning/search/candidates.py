@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 from sklearn.model_selection import ParameterSampler
 
@@ -65,7 +66,7 @@ def _choices(name: str, values: Any) -> Any:
         raise FrametuneError(f"The grid has the key {name!r}. Its keys must be parameter names.")
     if hasattr(values, "rvs"):
         return values
-    if isinstance(values, str | Mapping) or hasattr(values, "get_params") or not isinstance(values, Iterable):
+    if isinstance(values, str | Mapping) or hasattr(values, "get_params") or not np.iterable(values):
         raise FrametuneError(f"The grid needs a list of values for {name!r}. For one value, write [{values!r}].")
     if isinstance(values, set | frozenset):
         values = sorted(values, key=describe)

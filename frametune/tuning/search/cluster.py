@@ -8,7 +8,7 @@ import pickle
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ import cloudpickle
 from distributed import KilledWorker, WorkerPlugin, as_completed, get_worker
 from sklearn import config_context, get_config
 
-from frametune.tuning.search.job import Batch, Job, Outcome, failures
+from frametune.tuning.search.job import Batch, Job, Outcome, Runner, failures
 
 _opening = threading.Lock()
 
@@ -44,14 +44,13 @@ def _fit(shipment: str, pickled_batch: bytes) -> list[Outcome]:
 
 
 @contextmanager
-def on_cluster(
-    client: Any, options: Mapping[str, Any], pickled_job: bytes
-) -> Iterator[Callable[[Sequence[Batch]], Iterator[Outcome]]]:
+def on_cluster(client: Any, options: Mapping[str, Any], pickled_job: bytes) -> Iterator[Runner]:
     shipment = _Shipment(pickled_job)
     running: dict[Any, Batch] = {}
 
-    def run(batches: Sequence[Batch]) -> Iterator[Outcome]:
-        waiting, finished = deque(batches), as_completed(loop=client.loop)
+    def run(batches: Sequence[Batch]) -> Generator[Outcome]:
+        waiting = deque(batches)
+        finished: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
 
         def top_up() -> None:
             # Two for each thread keep the cluster busy, and no more results wait in its memory than that.

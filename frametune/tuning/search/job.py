@@ -2,10 +2,10 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -46,6 +46,10 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
+Runner: TypeAlias = Callable[[Sequence[Batch]], Generator[Outcome]]
+"""Gives the outcomes of batches as they finish. Closing the generator stops the work."""
+
+
 @dataclass
 class Job:
     model: Estimator
@@ -74,7 +78,7 @@ class Job:
             resampling=table.resampling,
             task=setup.task,
             scorer=setup.scorer,
-            observed=setup.observed(rows),
+            observed=table.observed(rows),
             others=table.take(setup.scorer.other_columns, rows),
             balance=setup.balance,
             seed=setup.seed,
@@ -143,7 +147,7 @@ class Job:
                 raise ValueError("The model's predictions hold NaN or infinity.")
             metrics = self.scorer(observed.hstack(self.task.columns(estimate, score)), others)
         except Exception as error:
-            return outcome._replace(error=_message(error))
+            return outcome._replace(error=explain(error))
         return outcome._replace(metrics=metrics, predictions=(estimate, score) if self.save_predictions else None)
 
     @cached_property
@@ -167,8 +171,4 @@ class Job:
 
 
 def failures(candidates: Iterable[int], at: FoldId, error: Exception) -> list[Outcome]:
-    return [Outcome(candidate, at, 0.0, error=_message(error)) for candidate in candidates]
-
-
-def _message(error: Exception) -> str:
-    return f"{type(error).__name__}: {explain(error)}".strip()
+    return [Outcome(candidate, at, 0.0, error=explain(error)) for candidate in candidates]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 
 import numpy as np
 
@@ -17,6 +18,18 @@ from frametune.tuning.search.workers import start_workers
 
 Scored = dict[tuple[int, FoldId], float | None]
 """The main metric of each (candidate, fold) that needs no more fitting."""
+
+_ADVICE = {
+    ("could not convert string", "can't multiply sequence", "contains NaN"): (
+        "This model takes no text or missing values as they are. Put an encoder or imputer before it in a "
+        "Pipeline, leave those columns out with exclude=, or use ft.LinearReg, ft.LogisticReg or "
+        "HistGradientBoosting, which take both."
+    ),
+    ("window shape cannot be larger",): (
+        "HistGradientBoosting says this of a column that has no value in the rows fitted on. "
+        "Leave such columns out with exclude=."
+    ),
+}
 
 
 def run_search(
@@ -37,11 +50,12 @@ def run_search(
 
     with start_workers(job, n_jobs, len(batches)) as run, progress_bar(name, len(missing)) as bar:
         for some in rounds:
-            for outcome in run(some):
-                _save(writer, job, outcome)
-                scored[outcome.candidate, outcome.at] = outcome.metrics[main] if outcome.metrics else None
-                errors += [outcome.error] if outcome.error else []
-                bar.update()
+            with closing(run(some)) as outcomes:
+                for outcome in outcomes:
+                    _save(writer, job, outcome)
+                    scored[outcome.candidate, outcome.at] = outcome.metrics[main] if outcome.metrics else None
+                    errors += [outcome.error] if outcome.error else []
+                    bar.update()
     writer.drop(number for number in candidates if any((number, at) not in scored for at in folds))
     return errors
 
@@ -85,11 +99,5 @@ def warn_of_failures(errors: list[str], fits: int) -> None:
 
 def _commonest(errors: list[str]) -> str:
     [(message, _)] = Counter(sorted(errors)).most_common(1)
-    advice = ""
-    if "could not convert string" in message or "contains NaN" in message:
-        advice = (
-            "\nThis model takes no text or missing values as they are. Put an encoder or imputer before it in a "
-            "Pipeline, leave those columns out with exclude=, or use ft.LinearReg, ft.LogisticReg or "
-            "HistGradientBoosting, which take both."
-        )
-    return f"The commonest cause: {message}{advice}"
+    advice = [text for signs, text in _ADVICE.items() if any(sign in message for sign in signs)]
+    return "\n".join([f"The commonest cause: {message}", *advice])

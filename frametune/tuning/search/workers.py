@@ -2,26 +2,26 @@
 
 import os
 import pickle
+import signal
 import threading
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Generator, Iterator, Sequence, Set
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import cloudpickle
 import joblib
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
 
 from frametune.errors import FrametuneError
-from frametune.tuning.search.job import Batch, Job, Outcome
-
-Runner: TypeAlias = Callable[[Sequence[Batch]], Iterator[Outcome]]
+from frametune.tuning.search.job import Batch, Job, Outcome, Runner
 
 _VALUES_IN_FLIGHT = 30_000_000
 """About how many predictions or preprocessed cells may wait in memory, if there is a choice."""
@@ -81,9 +81,9 @@ _opened: dict[str, tuple[str, Any]] = {}
 _opening = threading.Lock()
 
 
-def _on_workers(job: Job, parcel: _Parcel, workers: int, threads: int, batches: Sequence[Batch]) -> Iterator[Outcome]:
+def _on_workers(job: Job, parcel: _Parcel, workers: int, threads: int, batches: Sequence[Batch]) -> Generator[Outcome]:
     # Batches go one at a time: grouped ones would hold finished fits back from the results file.
-    parallel = partial(Parallel, workers, batch_size=1, max_nbytes="64K")
+    parallel = partial(Parallel, workers, batch_size=1)
     worker = _Worker(parcel, threads, os.getpid())
     batches = _bounded(job, batches)
     uses = Counter(batch.rows_key for batch in batches if job.preprocesses)
@@ -114,12 +114,15 @@ class _Worker:
         return None
 
     def run(self, batch: Batch, rows: _Parcel | None) -> list[Outcome]:
-        return list(self._job().run(batch, rows and rows.open("rows")))
+        return list(self._job().run(batch, rows.open("rows") if rows else None))
 
     def _job(self) -> Job:
-        if os.getpid() != self.caller:
-            # joblib limits the threads of BLAS and OpenMP. Polars reads its limit when it is first used.
+        if os.getpid() != self.caller and threading.current_thread() is threading.main_thread():
+            # joblib limits the threads of BLAS and OpenMP, but not those of Polars.
             os.environ["POLARS_MAX_THREADS"] = str(self.threads)
+            pl.Config.reload_env_vars()
+            # Ctrl-C reaches the workers too. The caller stops them; on their own they would take the next fit.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
         job: Job = self.job.open("job")
         return job
 
@@ -143,7 +146,7 @@ def _waves(job: Job, batches: Sequence[Batch], reused: Set[object], workers: int
     """joblib does not wait for results to be saved, so it is given no more at once than memory can hold."""
     most_folds = max(_VALUES_IN_FLIGHT // int(np.prod(job.training.features.shape)), workers)
     wave: list[Batch] = []
-    fits, shared = 0, set()
+    fits, shared = 0, set[object]()
     for batch in batches:
         key = {batch.rows_key} if batch.rows_key in reused else set()
         too_many_predictions = fits * _values_per_fit(job) > _VALUES_IN_FLIGHT and len(wave) >= 8 * workers

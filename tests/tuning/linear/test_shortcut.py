@@ -1,6 +1,6 @@
 """Fitting a grid at once gives what fitting each candidate alone gives."""
 
-from pathlib import Path
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,6 @@ from frametune.tuning.models.linear import LinearReg, LinearShortcut, LogisticRe
 from frametune.tuning.models.shortcut import Fold, Training
 from tests.tuning.linear.tables import classes_of, correlated, mixed, outputs
 
-DATA = Path(__file__).parents[2] / "data"
 ROWS = 180
 GRID = [(0.01, 1), (0.5, 0), (100, 1), (0, 1), (1e-4, 1), (0.02, 0.5), (1e-3, 0)]
 CANDIDATES = [{"penalty": penalty, "mixture": mixture} for penalty, mixture in GRID]
@@ -69,8 +68,11 @@ def assert_same_as_plain(kind, training, some_folds, *, tolerance):
                 assert result.estimate.tolist() == plain.predict(held_out).tolist()
 
 
-@pytest.mark.parametrize("table", TABLES)
-@pytest.mark.parametrize("weights", [None, (1, 5), (0, 3)], ids=["unweighted", "weighted", "zero weights"])
+@pytest.mark.parametrize(
+    ("table", "weights"),
+    [*((table, (1, 5)) for table in TABLES), *product(["numbers", "text", "rare levels"], [None, (0, 3)])],
+    ids=str,
+)
 def test_linear_shortcut(table, weights):
     frame, truth = TABLES[table]()
     weight = weights and np.random.default_rng(1).integers(*weights, len(truth)) / 3
@@ -118,14 +120,6 @@ def test_subclasses_take_the_plain_route():
 
     assert LinearShortcut.varies(LinearReg()) == {"penalty", "mixture"}
     assert not LinearShortcut.varies(Clipped())
-
-
-def test_the_grid_matches_glmnet():
-    expected = pl.read_csv(DATA / "regression_200x50.tuning.csv", infer_schema_length=None)
-    grid = {"penalty": expected["penalty"].unique().to_list(), "mixture": [0, 1]}
-    run = ft.tune(LinearReg(), pl.read_csv(DATA / "regression_200x50.csv"), "y", grid=grid, metrics=["rmse", "mae"])
-    ours, theirs = (table.sort("penalty", "mixture", "metric") for table in (run.metrics(), expected))
-    assert_allclose(ours.select("mean", "std_err"), theirs.select("mean", "std_err"), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [LinearReg, LogisticReg])

@@ -68,7 +68,7 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
 
 
 def _read_series(series: pl.Series) -> Column:
-    name, dtype = series.name, series.dtype
+    name, dtype, series = series.name, series.dtype, series.alias("")  # Polars reads "^a$" as a pattern.
     if series.null_count() == len(series):
         return Column(name, "nothing", np.full(len(series), np.nan))
     if dtype in (pl.String, pl.Categorical, pl.Enum):

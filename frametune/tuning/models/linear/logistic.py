@@ -16,6 +16,7 @@ from frametune.tuning.models.linear.features import Floats
 
 _MOST_STEPS = 200
 _CONVERGED = 1e-19
+_NEGLIGIBLE = 1e-20
 # The curvature of the log loss changes by a factor of about exp(d) at most when the logits move by d.
 _SAFE_MOVE = 0.3
 _STALE_MOVE = 0.1
@@ -150,7 +151,10 @@ class LogisticPath:
         pull = LEAST_RIDGE * self._parameters
         pull[:, 0] = 0
         step = self._newton_step(self._gradient - pull, Penalty(0, LEAST_RIDGE))
-        return _largest(self._logits_of(step)) > _SAFE_MOVE
+        move, chances = self._logits_of(step), probabilities(self._logits)
+        move = np.vstack([np.zeros_like(move), move]) if len(move) == 1 else move
+        # A far outlier's logits swing with the least step, but its probabilities are 0 and 1 already.
+        return bool(np.ma.masked_where(chances < _NEGLIGIBLE, move).ptp(axis=0).max() > _SAFE_MOVE)
 
 
 def _logistic(logits: Floats) -> Floats:
