@@ -7,11 +7,13 @@ import polars as pl
 
 from frametune.analysis.advice import Advice
 from frametune.analysis.grouping import By, Span
+from frametune.analysis.inference.settings import Resampling, check_share, check_table, refuse_spark
 from frametune.analysis.opening import Estimates, Scores, open_predictions
 from frametune.analysis.plan import Averaging, Measure, Plan, needs_order
 from frametune.analysis.summary import Summary
 from frametune.analysis.table import GROUP, Model
 from frametune.analysis.task import Task
+from frametune.errors import FrametuneError
 from frametune.metrics.catalogue import Family, Metrics, resolve
 from frametune.metrics.cells import class_cells, named_cells
 from frametune.metrics.columns import Column
@@ -36,6 +38,10 @@ def evaluate(
     every: Span = None,
     weight: Column | None = None,
     positive: Label = None,
+    ci: float | None = None,
+    cluster: Column | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
 ) -> pl.DataFrame:
     """Metrics of predictions, a row for each group, model and metric: `metric value n`, and `n_positive` if binary.
 
@@ -54,11 +60,21 @@ def evaluate(
         every: Groups the dates into periods this long, such as "1mo".
         weight: Case weights. Whole weights equal repeated rows.
         positive: The label of interest. Boolean, 0/1 and -1/+1 need none.
+        ci: The level of a confidence interval, such as 0.95. It adds `lower upper`, null if a group is too small.
+        cluster: Rows with the same value here, such as a customer's, are not independent and are resampled together.
+        resamples: For the intervals that need a bootstrap.
+        seed: The same seed gives the same intervals, in any order of the rows.
 
     >>> scores = pl.DataFrame({"y": [1, 0, 1, 0], "prob": [0.7, 0.7, 0.7, 0.2]})
     >>> evaluate(scores, "y", score="prob", metrics=["roc_auc", "recall"]).rows()
     [('roc_auc', 0.75, 4, 2), ('recall', 1.0, 4, 2)]
     """
+    resampling = Resampling(cluster, resamples, seed)
+    if ci is not None:
+        refuse_spark(data, "evaluate with ci=")
+        check_share("ci", ci, 0.95)
+    elif cluster is not None:
+        raise FrametuneError("cluster= changes only the intervals. Ask for them too, as in ci=0.95.")
     plan = plan_for(
         data,
         truth,
@@ -74,9 +90,17 @@ def evaluate(
         every=every,
         weight=weight,
         positive=positive,
+        extras=resampling.extras,
         reserved=["metric", "value", "n"],
     )
-    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, measure(plan), strict=True)])
+    if ci is None:
+        results = measure(plan)
+    else:
+        check_table(plan, "evaluate with ci=")
+        from frametune.analysis.inference.intervals import with_intervals
+
+        results = with_intervals(plan, measure(plan), ci, resampling)
+    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, results, strict=True)])
 
 
 def plan_for(

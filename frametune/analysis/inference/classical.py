@@ -1,0 +1,84 @@
+"""The intervals that need no resampling: Wilson's for a proportion, and DeLong's for the area under the ROC curve."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+
+import polars as pl
+
+from frametune.analysis.plan import Measure
+from frametune.analysis.table import GROUP
+from frametune.metrics.cells import Cells
+from frametune.metrics.families import over_labels
+from frametune.metrics.inputs import Input
+from frametune.metrics.rows import Rows, as_event
+
+_TRIALS: dict[str, Callable[[Cells], pl.Expr]] = {
+    "sensitivity": lambda cells: cells.tp + cells.fn,
+    "recall": lambda cells: cells.tp + cells.fn,
+    "false_negative_rate": lambda cells: cells.tp + cells.fn,
+    "specificity": lambda cells: cells.tn + cells.fp,
+    "false_positive_rate": lambda cells: cells.tn + cells.fp,
+    "precision": lambda cells: cells.tp + cells.fp,
+    "npv": lambda cells: cells.tn + cells.fn,
+    "detection_prevalence": lambda cells: cells.total,
+}
+_AREAS = {"roc_auc": 1.0, "gini": 2.0}
+"""How far each moves when the area moves by one."""
+
+
+def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
+    """What the metric is a share of, if it is a proportion."""
+    name = _formula_name(measure)
+    if name == "accuracy":
+        return rows.total()
+    if name not in _TRIALS or measure.options.get("average") is not None:
+        return None
+    assert isinstance(measure.prediction, Input)
+    return over_labels(_TRIALS[name], rows, measure.truth, measure.prediction, any_labels=False, **measure.options)
+
+
+def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
+    """A struct of `lower upper`."""
+    z = normal_quantile(level)
+    centre, reach = share * count + z**2 / 2, z * (share * (1 - share) * count + z**2 / 4).sqrt()
+    lower, upper = (centre - reach) / (count + z**2), (centre + reach) / (count + z**2)
+    return pl.when(count > 1).then(pl.struct(lower=lower.clip(0), upper=upper.clip(upper_bound=1)))
+
+
+def is_area(measure: Measure) -> bool:
+    return _formula_name(measure) in _AREAS and isinstance(measure.prediction, Input)
+
+
+def event_of(measure: Measure) -> pl.Expr:
+    return as_event(Rows(None, None), measure.truth, measure.options.get("positive"))
+
+
+def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None = None) -> pl.DataFrame:
+    """GROUP and the standard `error` of the area, or of its difference from the baseline's."""
+    event = pl.col("event")
+    others = pl.len().over(GROUP) - pl.len().over(GROUP, event)
+
+    def placement(of: Measure) -> pl.Expr:
+        """The share of the other class that a row outscores."""
+        assert isinstance(of.prediction, Input)
+        rank = of.prediction.number.rank()
+        return (rank.over(GROUP) - rank.over(GROUP, event)) / others
+
+    placed = placement(measure) if baseline is None else placement(measure) - placement(baseline)
+    of_class = (
+        rows.lazy()
+        .with_columns(event=event_of(measure))
+        .select(GROUP, event, placed=placed)
+        .group_by(GROUP, event)
+        .agg(variance=pl.col("placed").sort().var() / pl.len())
+    )
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[_formula_name(measure)])
+    return of_class.group_by(GROUP).agg(error=error).collect(engine="in-memory")
+
+
+def normal_quantile(level: float) -> float:
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def _formula_name(measure: Measure) -> str:
+    return "" if measure.entry.formula is None else measure.entry.formula.__name__

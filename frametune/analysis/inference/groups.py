@@ -1,0 +1,49 @@
+"""A table's rows in memory, group by group, and dealt into the units that are drawn."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from frametune.analysis.inference.settings import CLUSTER
+from frametune.analysis.table import GROUP, with_group
+from frametune.analysis.task import Task
+from frametune.sources.batches import unchanged
+
+MEMBER = "member"
+"""Numbers a group's clusters, or else its rows, from 0 in a random order. Null where the weight is zero."""
+
+
+@dataclass(frozen=True)
+class Group:
+    number: int
+    rows: pl.DataFrame
+    members: int
+    random: np.random.Generator
+
+
+def held_rows(task: Task) -> pl.DataFrame:
+    """The complete rows, with GROUP."""
+    task.table.check()
+    return with_group(task.table.rows.reduce(unchanged, unchanged))
+
+
+def each_group(task: Task, rows: pl.DataFrame, seed: int) -> Iterator[Group]:
+    """The groups that have rows. What is drawn for one depends on neither the rows' order nor the other groups."""
+    table, cluster = task.table, task.predictions.extras.get(CLUSTER)
+    first = [] if cluster is None else [cluster.label]
+    rows = rows.sort(GROUP, *first, *(name for name in rows.columns if name != GROUP))
+    used = pl.repeat(True, pl.len()) if table.weight is None else table.weight > 0
+    member = pl.when(used).then(used.cum_sum() if cluster is None else pl.when(used).then(*first).rank("dense"))
+    rows = rows.with_columns((member.over(GROUP).cast(pl.Int64) - 1).alias(MEMBER))
+
+    start = 0
+    for length, number in rows[GROUP].rle().struct.unnest().iter_rows():
+        part, start = rows.slice(start, length), start + length
+        keys = [str(key) for key in table.groups.row(number)] if table.is_grouped else []
+        random = np.random.default_rng([int(seed) % 2**64, zlib.crc32(repr(keys).encode())])
+        members = part[MEMBER].drop_nulls().n_unique()
+        shuffled = pl.Series(MEMBER, random.permutation(members)).gather(part[MEMBER])
+        yield Group(number, part.with_columns(shuffled), members, random)

@@ -1,0 +1,142 @@
+"""Which method each metric gets, and its bounds as a table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from frametune.analysis.inference import classical
+from frametune.analysis.inference.bca import Bca, defined, varies
+from frametune.analysis.inference.draws import FEWEST_MEMBERS, jackknife_counts, poisson_counts
+from frametune.analysis.inference.groups import Group, each_group, held_rows
+from frametune.analysis.inference.kernel import Resampled
+from frametune.analysis.inference.sample import Sample
+from frametune.analysis.inference.settings import Resampling
+from frametune.analysis.inference.steps import Array
+from frametune.analysis.plan import Measure, Plan
+from frametune.analysis.table import GROUP
+from frametune.analysis.task import Task
+
+_FOUND = ["lower", "upper", "p_value"]
+_UNKNOWN = (math.nan, math.nan, math.nan)
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A metric, or its difference from the same metric of a baseline."""
+
+    measure: Measure
+    baseline: Measure | None
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        low, high = self.measure.entry.bounds
+        return (low, high) if self.baseline is None else (low - high, high - low)
+
+
+def with_intervals(
+    plan: Plan, results: Sequence[pl.DataFrame], level: float, resampling: Resampling, *, paired: bool = False
+) -> list[pl.DataFrame]:
+    """Each model's result with `lower upper`.
+
+    If `paired`, the results are those of the models after the first, and their `difference` also gets a `p_value`.
+    """
+    task = plan.task
+    measures = [list(plan.measures(model)) for model in task.models]
+    baselines: Sequence[Measure | None] = measures.pop(0) if paired else [None] * len(measures[0])
+    statistics = [Statistic(*pair) for of_model in measures for pair in zip(of_model, baselines, strict=True)]
+    found = zip(statistics, _estimate(task, statistics, level, resampling), strict=True)
+    tables = [
+        table.with_columns(*task.class_column(each.measure.label), metric=pl.lit(each.measure.entry.name))
+        for each, table in found
+    ]
+
+    value, keys = pl.col("difference" if paired else "value"), [GROUP, "metric", *["class"] * plan.is_per_class]
+    # The value was summed in another order, so a bound that meets it could miss it by a rounding error.
+    bounds = [pl.col("lower").clip(upper_bound=value), pl.col("upper").clip(value), *[pl.col("p_value")] * paired]
+    finished = []
+    for i, result in enumerate(results):
+        of_model = pl.concat(tables[i * len(baselines) : (i + 1) * len(baselines)], how="diagonal_relaxed")
+        of_model = of_model.cast({key: result[key].dtype for key in keys})
+        joined = result.join(of_model, on=keys, how="left", maintain_order="left")
+        finished.append(result.hstack(joined.select(pl.when(value.is_finite()).then(x) for x in bounds)))
+    return finished
+
+
+def _estimate(task: Task, statistics: list[Statistic], level: float, resampling: Resampling) -> list[pl.DataFrame]:
+    """For each statistic: GROUP, `lower upper`, and the `p_value` of a difference."""
+    is_plain = task.table.weight is None and resampling.cluster is None
+    found = _by_wilson(task, statistics, level) if is_plain else {}
+    if len(found) < len(statistics):
+        rows = held_rows(task)
+        for i, each in enumerate(statistics):
+            if is_plain and classical.is_area(each.measure):
+                found[i] = _by_delong(task, rows, each, level)
+        if others := {i: each for i, each in enumerate(statistics) if i not in found}:
+            found |= zip(others, _by_bootstrap(task, rows, list(others.values()), level, resampling), strict=True)
+    return [found[i] for i in range(len(statistics))]
+
+
+def _by_wilson(task: Task, statistics: list[Statistic], level: float) -> dict[int, pl.DataFrame]:
+    summary, bounds = task.summary, {}
+    for i, each in enumerate(statistics):
+        if each.baseline is None and (count := classical.trials(each.measure, summary)) is not None:
+            bounds[i] = classical.wilson(each.measure.over(summary), count, level).alias(str(i))
+    found = summary.collect(*bounds.values())
+    return {i: found.select(GROUP, str(i)).unnest(str(i)) for i in bounds}
+
+
+def _by_delong(task: Task, rows: pl.DataFrame, statistic: Statistic, level: float) -> pl.DataFrame:
+    measure, baseline = statistic.measure, statistic.baseline
+    area = measure.over(task.summary) - (0 if baseline is None else baseline.over(task.summary))
+    found = task.summary.collect(value=area).join(classical.delong_error(rows, measure, baseline), on=GROUP)
+    value, error = pl.col("value"), pl.col("error")
+    is_same = (error < 1e-12) & (value.abs() < 1e-12) & (baseline is not None)
+    reach = classical.normal_quantile(level) * error
+    return found.filter((error >= 1e-12) | is_same).select(
+        GROUP,
+        lower=(value - reach).clip(*statistic.bounds),
+        upper=(value + reach).clip(*statistic.bounds),
+        p_value=pl.when(is_same).then(1.0).otherwise(2 * ndtr(-value.abs() / error)),
+    )
+
+
+def _by_bootstrap(
+    task: Task, rows: pl.DataFrame, statistics: list[Statistic], level: float, resampling: Resampling
+) -> list[pl.DataFrame]:
+    kernel = Resampled(task.table.weight)
+    values = [each.measure.over(kernel) for each in statistics]
+    values += [each.baseline.over(kernel) for each in statistics if each.baseline is not None]
+    found = np.full((len(statistics), task.table.size, len(_FOUND)), np.nan)
+    for group in each_group(task, rows, resampling.seed):
+        if group.members < FEWEST_MEMBERS:
+            continue
+        sample = Sample(kernel, values, group.rows)
+        observed, jackknifed = sample.observed(), sample(jackknife_counts(group))
+        resampled = np.vstack([sample(counts) for counts in poisson_counts(group, resampling.resamples)])
+        for i, each in enumerate(statistics):
+            own = slice(i, None, len(statistics))
+            found[i, group.number] = _read_off(each, group, observed[own], resampled[:, own], jackknifed[:, own], level)
+    return [task.table.every_group.hstack(pl.DataFrame(each, _FOUND, orient="row").fill_nan(None)) for each in found]
+
+
+def _read_off(
+    statistic: Statistic, group: Group, observed: Array, resampled: Array, jackknifed: Array, level: float
+) -> tuple[float, float, float]:
+    """The arrays' last axis has the model's metric and then the baseline's, if there is one."""
+    signs = np.array([1.0, -1.0])[: len(observed)]
+    with np.errstate(invalid="ignore"):
+        value, draws, left_out = float(observed @ signs), defined(resampled @ signs), jackknifed @ signs
+    if not math.isfinite(value) or draws is None:
+        return _UNKNOWN
+    scale = np.abs(observed).max()
+    if not varies(draws, scale):
+        # Rows that all agree say nothing of how far others might differ, unless two models are simply the same.
+        is_same = statistic.baseline is not None and not varies(np.array([value, 0]), scale)
+        return (0.0, 0.0, 1.0) if is_same else _UNKNOWN
+    bca = Bca(value, draws, left_out, group.members)
+    lower, upper = np.clip(bca.interval(level), *statistic.bounds)
+    return lower, upper, math.nan if statistic.baseline is None else bca.p_value()

@@ -1,0 +1,94 @@
+"""Every slice of every group, tested, and then held to a rate of false discoveries."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import polars as pl
+
+from frametune.analysis.inference.draws import FEWEST_MEMBERS
+from frametune.analysis.inference.groups import each_group, held_rows
+from frametune.analysis.inference.levels import Levels, levels_of
+from frametune.analysis.inference.settings import Resampling
+from frametune.analysis.inference.weakness import Reference, question_of
+from frametune.analysis.plan import Plan
+from frametune.analysis.table import GROUP
+from frametune.errors import FrametuneError, warn
+from frametune.metrics.inputs import Input
+
+MOST_SLICES = 100_000
+_SCHEMA = {
+    GROUP: pl.UInt32,
+    **dict.fromkeys(["model", "slice", "column", "level", "column_2", "level_2"], pl.String),
+    **dict.fromkeys(["value", "overall", "p_value"], pl.Float64),
+    "n": pl.Int64,
+}
+
+
+def search(
+    plan: Plan, over: Mapping[str, Input], *, pairs: bool, bins: int, min_rows: int, fdr: float, resampling: Resampling
+) -> pl.DataFrame:
+    """The slices found, with the columns of _SCHEMA and `q_value`."""
+    task = plan.task
+    rows = held_rows(task)
+    levels = {f"level_{i}": levels_of(name, source, rows, bins) for i, (name, source) in enumerate(over.items())}
+    rows = rows.drop(source.expr.meta.output_name() for source in over.values())
+    rows = rows.with_columns(**{key: each.codes for key, each in levels.items()})
+    cuts = [*combinations(levels, 1), *(combinations(levels, 2) if pairs else ())]
+    _check_count(rows, cuts, min_rows)
+
+    questions = [question_of(each, task.table.weight) for model in task.models for each in plan.measures(model)]
+    tested = []
+    for group in each_group(task, rows, resampling.seed):
+        if group.members < FEWEST_MEMBERS or group.rows.height <= min_rows:
+            continue
+        references = [Reference(question, group, resampling) for question in questions]
+        for codes, chosen in _slices(group.rows, cuts, min_rows):
+            for model, reference in zip(task.models, references, strict=True):
+                if outcome := reference.test(chosen, fdr):
+                    value, p_value = outcome
+                    names = _names(levels, codes)
+                    tested.append((group.number, model.name, *names, value, reference.value, p_value, chosen.height))
+    if not tested:
+        warn(
+            f"No slice could be tested. One needs min_rows={min_rows:,} rows, though not all of its group's, and a "
+            "metric that is defined there and varies. Lower min_rows, or choose columns with fewer levels."
+        )
+    # Benjamini and Hochberg's adjustment.
+    p = pl.col("p_value")
+    q_value = (p * pl.len() / p.rank("ordinal")).cum_min(reverse=True)
+    found = pl.DataFrame(tested, _SCHEMA, orient="row").sort(p, maintain_order=True).with_columns(q_value=q_value)
+    return found.filter(pl.col("q_value") <= fdr)
+
+
+def _check_count(rows: pl.DataFrame, cuts: Sequence[tuple[str, ...]], min_rows: int) -> None:
+    count = 0
+    for cut in cuts:
+        count += rows.group_by(GROUP, *cut).len().filter(pl.col("len") >= min_rows).height
+        if count > MOST_SLICES:
+            raise FrametuneError(
+                f"There are over {MOST_SLICES:,} slices to test, which is the limit. Raise min_rows, or use fewer "
+                "columns or groups."
+            )
+
+
+def _slices(
+    rows: pl.DataFrame, cuts: Sequence[tuple[str, ...]], min_rows: int
+) -> Iterator[tuple[dict[str, int], pl.DataFrame]]:
+    """Those that are large enough, less any that merely repeats the group or a slice of one of its own columns."""
+    sizes: dict[tuple[str, int], int] = {}
+    for cut in cuts:
+        parts = rows.select(cut).with_row_index().group_by(cut).agg("index")
+        large = parts.filter(pl.col("index").list.len() >= min_rows).sort(cut)
+        for values, index in zip(large.select(cut).iter_rows(), large["index"], strict=True):
+            codes = dict(zip(cut, values, strict=True))
+            if len(index) not in (rows.height, *(sizes.get(item) for item in codes.items())):
+                yield codes, rows[index]
+            if len(cut) == 1:
+                sizes[cut[0], values[0]] = len(index)
+
+
+def _names(levels: Mapping[str, Levels], codes: Mapping[str, int]) -> list[str | None]:
+    """`slice column level column_2 level_2`."""
+    described = [(levels[key].column, *levels[key].describe(code)) for key, code in codes.items()]
+    names = [name for column, _, level in described for name in (column, level)]
+    return [" and ".join(words for _, words, _ in described), *names, None, None][:5]
