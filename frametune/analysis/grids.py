@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Number
 from typing import TypeAlias
 
 import polars as pl
@@ -10,19 +9,20 @@ import polars as pl
 from frametune.analysis.cuts import COSTS, Outside, cut_at_every_score
 from frametune.analysis.limits import check_result_size
 from frametune.analysis.ranges import descend
-from frametune.analysis.table import GROUP
+from frametune.analysis.table import GROUP, with_group
 from frametune.analysis.task import Contest, Task
+from frametune.analysis.thinning import crowded_groups, kept_points
 from frametune.errors import FrametuneError
 from frametune.metrics.cells import CELLS
 from frametune.metrics.inputs import check_option
 
-Thresholds: TypeAlias = float | Iterable[float]
+Thresholds: TypeAlias = Iterable[float]
 
 
 def as_grid(thresholds: Thresholds) -> list[float]:
     """Ascending and distinct."""
-    if isinstance(thresholds, str | Number) or not isinstance(thresholds, Iterable):
-        thresholds = [thresholds]  # type: ignore[list-item]
+    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
+        raise FrametuneError(f"thresholds lists the scores to cut at, as in thresholds=[0.2, 0.5], not {thresholds!r}.")
     grid = set()
     for threshold in thresholds:
         check_option("Each of thresholds", threshold, infinite=True)
@@ -62,14 +62,15 @@ def cells_on_grid(
 
 
 def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
-    """As `cells_on_grid`, with each of a group's distinct scores as a threshold."""
-    by = task.table.by
+    """As `cells_on_grid`, with each of a group's distinct scores as a threshold. On Spark, `thinning` sets a cap."""
+    crowded = crowded_groups(task.table, contest.score.number)
+    by, kept = task.table.by, kept_points(crowded) if crowded else pl.lit(True)
 
     def cells(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
-        cuts = cut_at_every_score(rows, outside)
-        return cuts.select(*by, pl.col("score").alias("threshold"), *CELLS).collect(engine="in-memory")
+        cuts = cut_at_every_score(rows, outside).select(*by, pl.col("score").alias("threshold"), *CELLS)
+        return with_group(cuts.collect(engine="in-memory")).filter(kept)
 
-    return descend(task.table, task.scored(contest.event, contest.score), cells)
+    return descend(task.table, task.scored(contest.event, contest.score), cells).filter(kept)
 
 
 def cells_at_end(

@@ -68,6 +68,8 @@ class Plan:
             raise FrametuneError(f"{name} needs scores. Pass them as score=, not estimate=.")
         if "weight" in entry.keywords:
             raise FrametuneError(f"{name} has weights of its own. Give weight= to the table function instead.")
+        if (positive := entry.keywords.get("positive")) is not None:
+            labelling.require_label(task.table, [task.truth], positive)
         if not self.is_per_class:
             return
         if entry.family is Family.REGRESSION or entry.keywords.keys() & {"positive", "average", "labels", "threshold"}:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from frametune.analysis.cuts import Outside, amounts
+from frametune.analysis.limits import check_whole_group
 from frametune.analysis.table import GROUP, Table, aggregate, reduce_by, with_group
 from frametune.errors import FrametuneError
 from frametune.sources.batches import PART, Batches, unchanged
@@ -35,9 +36,12 @@ def descend(
     parts = math.ceil(rows.height / rows.part_rows)
     if rows.part_rows == math.inf:
         return with_group(apply(rows.reduce(unchanged, unchanged), None))
+    if parts == 1:
+        together = rows.pipe(lambda batch: batch.with_columns(pl.lit(0).alias(PART)))
+        return with_group(together.map_parts(lambda _, batch: apply(batch, None)))
 
     stride = max(1, rows.height // (parts * _SAMPLES_PER_PART))
-    sample = with_group(rows.reduce(lambda batch: batch.select(*by, "score").gather_every(stride), unchanged))
+    sample = with_group(rows.pipe(lambda batch: batch.select(*by, "score")).sample(stride))
     sample = sample.sort(GROUP, "score", descending=[False, True])
     step = max(1, math.ceil(sample.height / parts))
     edges = sample.gather_every(step, offset=step).unique(maintain_order=True)
@@ -67,10 +71,16 @@ def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
         except pl.exceptions.PolarsError as error:
             mark, ours = str(error).partition("frametune: ")[1:]
             cause = ours.partition('"]')[0] if mark else f"A metric's expression failed: {error}"
-            raise FrametuneError(cause.partition("\n")[0]) from None
+            cause = cause.partition("\n")[0]
+            hint = (
+                " In a binary task, the truth that a metric gets is already Boolean." if "bool" in cause.lower() else ""
+            )
+            raise FrametuneError(cause + hint) from None
 
     if rows.part_rows == math.inf:
         return with_group(apply(0, rows.reduce(unchanged, unchanged)))
+    if rows.is_remote:
+        check_whole_group(table.n)
     part = table.per_row((table.n.cum_sum() - table.n) // int(rows.part_rows))
     return with_group(rows.pipe(lambda batch: batch.with_columns(part.alias(PART))).map_parts(apply))
 

@@ -1,5 +1,6 @@
 """The one list of metrics, with the family, direction and range of each."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -101,5 +102,16 @@ def _entry(name: str, function: Callable[..., pl.Expr], better: Better) -> Entry
         inner, keywords = function.func, function.keywords
     for entry in CATALOGUE.values():
         if entry.function is inner:
+            options = list(inspect.signature(inner).parameters)[2:]
+            for option in keywords.keys() - set(options):
+                raise unknown(f"{entry.name} option", option, options)
             return replace(entry, name=name, function=function, better=better, keywords=keywords)
-    return Entry(name, function, None, better)
+    parameters = inspect.signature(function).parameters.values()
+    takes_weight = any(p.name == "weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+    return Entry(name, function if takes_weight else partial(_unweighted, name, function), None, better)
+
+
+def _unweighted(name: str, function: Callable[..., pl.Expr], *columns: Any, weight: pl.Expr | None = None) -> pl.Expr:
+    if weight is not None:
+        raise FrametuneError(f"The rows have weights, but {name!r} takes none. Give its function a weight argument.")
+    return function(*columns)

@@ -192,7 +192,7 @@ def test_own_metrics_and_ours_with_options(source):
     metrics = [
         ft.Metric("f2", partial(ft.f_beta, beta=2), better="higher"),
         ft.Metric("f1_low", partial(ft.f1, threshold=0.2), better="higher"),
-        ft.Metric("typical", lambda y, p, weight: p.filter(y).median(), better="higher"),
+        ft.Metric("typical", lambda y, p: p.filter(y).median(), better="higher"),
     ]
     result = ft.evaluate(source(data), "y", score="prob", metrics=metrics, by="region")
     rows = in_group(data, "west")

@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import polars as pl
 import pytest
@@ -54,6 +55,10 @@ UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="hi
         (B, {**SCORE, "every": "1mo"}, "with time="),
         (B.with_columns(day=pl.date(2024, 1, 1)), {**SCORE, "time": "day"}, "every='1mo'"),
         (B.with_columns(day=pl.date(2024, 1, 1)), {**SCORE, "time": "day", "every": "month"}, "span of time"),
+        (B.with_columns(day=pl.date(2024, 1, 1)), {**SCORE, "time": "day", "every": "0d"}, "span of time"),
+        (B, {**SCORE, "metrics": ft.Metric("f", partial(ft.f_beta, bta=2), better="higher")}, "Did you mean 'beta'"),
+        (B, {**SCORE, "metrics": ft.Metric("f", partial(ft.f1, positive=2), better="higher")}, "no label 2"),
+        (B, {**SCORE, "weight": "y", "metrics": ft.Metric("m", lambda y, p: p.max(), better="lower")}, "takes none"),
         (B.with_columns(t=1), {"estimate": "prob", "metrics": "mase", "time": "t"}, "holds 1 more than once"),
         (B, {**SCORE, "metrics": ft.Metric("each", lambda y, p, weight: p, better="lower")}, "one value per group"),
         (scored(), {"truth": "tier", "score": {"a": "p_a", "b": "p_b"}}, "holds 'c'.* scores only for"),

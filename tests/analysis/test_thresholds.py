@@ -104,7 +104,7 @@ def test_a_score_on_a_grid_point_is_flagged(dtype):
 
 
 def test_nobody_flagged_has_null_precision():
-    assert ft.threshold_metrics(B, "y", "prob", thresholds=0.95, metrics="precision").rows() == [
+    assert ft.threshold_metrics(B, "y", "prob", thresholds=[0.95], metrics="precision").rows() == [
         (0.95, 0, 0, 2, 3, None)
     ]
 
