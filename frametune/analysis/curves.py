@@ -1,7 +1,8 @@
 """ROC, precision-recall, gain, calibration and decision curves.
 
 Each takes `data, truth, score` and the arguments `by time every weight positive` of `evaluate`. With a score per
-class there is a curve for each class against the rest.
+class there is a curve for each class against the rest. On Spark, a group with over 10,000 distinct scores keeps at
+most 10,000 of its points, each of them exact.
 """
 
 import math

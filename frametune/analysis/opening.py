@@ -11,7 +11,7 @@ from frametune.analysis.table import Model, Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Input, Label
-from frametune.sources import Data, open_table
+from frametune.sources import Data, is_spark, open_table
 from frametune.sources.batches import local_batches
 from frametune.sources.dates import as_time
 
@@ -60,7 +60,14 @@ def open_predictions(
     labels = [name for name in (truth, *estimates) if isinstance(name, str)]
     classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
     only = all(isinstance(part, str) for part in used)
-    header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
+    if is_spark(data):
+        from frametune.sources.spark import open_spark
+
+        remote = open_spark(data, used)
+        header = remote.stand_in(time)
+    else:
+        remote = None
+        header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
 
     times = None if time is None or every is None else as_time(header, time)
     keys = key_columns(header, by, times, every)
@@ -83,7 +90,8 @@ def open_predictions(
 
     key_names = {f"key_{i}": name for i, name in enumerate(keys)}
     selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
-    table = Table(local_batches(header, selected), key_names, needed, weights)
+    source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
+    table = Table(source, key_names, needed, weights)
     return Predictions(table, observed, models, positive, order, further)
 
 

@@ -17,7 +17,6 @@ from frametune.metrics.cells import CELLS
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
 from frametune.sources import Data
-from frametune.sources.batches import unchanged
 
 _SAMPLE_ROWS = 200_000
 
@@ -75,7 +74,7 @@ def score_grid(data: Data, score: Column, size: int) -> list[float]:
     predictions = open_predictions(data, score, score=score)
     rows, scores = predictions.table.rows, predictions.truth.number.alias("score")
     stride = max(1, rows.height // _SAMPLE_ROWS)
-    sample = rows.reduce(lambda batch: batch.select(scores).gather_every(stride), unchanged).to_series()
+    sample = rows.pipe(lambda batch: batch.select(scores)).sample(stride).to_series()
     sample = sample.filter(sample.is_finite()).sort()
     if sample.n_unique() > size:
         sample = sample.gather([i * (len(sample) - 1) // max(1, size - 1) for i in range(size)])

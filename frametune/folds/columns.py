@@ -102,12 +102,13 @@ def add_folds(
     layers, groups, keys = map(_listed, [strata, group, key])
     if keys:
         checks.alone("key", _KEY_ALONE, strata=layers, group=groups)
+    is_lazy = isinstance(data, pl.LazyFrame) or is_spark(data)
 
     def step(table: pl.LazyFrame) -> pl.LazyFrame:
         checks.not_taken(table, r"fold(_\d+)?")
         if keys:
             is_training = _is_training(table)
-            if "split" in table.collect_schema() and not (isinstance(data, pl.LazyFrame) or is_spark(data)):
+            if "split" in table.collect_schema() and not is_lazy:
                 checks.split_values(table.select(pl.col("split").unique()).collect().to_series())
             return keyed.with_places(
                 table,
@@ -200,14 +201,14 @@ def _deal(
 
 def _extend(data: Data, step: _Step, columns: list[Column], function: str, *, is_keyed: bool) -> Any:
     """Apply the step, and return the kind of table that came in."""
-    names = [name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())]
     if is_spark(data):
         if not is_keyed:
             raise FrametuneError(
                 f"{function} without `key` needs all rows in one place, so it does not run on Spark. "
                 "Use add_split or add_folds with key=, or collect the table first."
             )
-        return _extend_spark(data, step, names)
+        return _extend_spark(data, step, columns)
+    names = [name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())]
     table = open_table(data, columns=names)
     extended = step(table)
     if isinstance(data, pl.LazyFrame):
@@ -220,12 +221,11 @@ def _extend(data: Data, step: _Step, columns: list[Column], function: str, *, is
     return extended.collect()
 
 
-def _extend_spark(data: Data, step: _Step, names: list[str]) -> Any:
+def _extend_spark(data: Data, step: _Step, columns: list[Column]) -> Any:
     from frametune.sources.spark import with_columns
 
-    # An empty local twin of the header gets the usual errors for missing and clashing columns.
-    step(open_table(pl.DataFrame(schema=dict.fromkeys(data.columns, pl.String)), columns=names))
-    inputs = [name for name in data.columns if name in names or name == "split"]
+    # The step has to see these: one decides which rows get a fold, and all may be in the way of its own.
+    inputs = [*columns, *(name for name in data.columns if name == "split" or name.startswith("fold"))]
     return with_columns(data, inputs, lambda rows: step(rows.lazy()).collect()[:, rows.width :])
 
 

@@ -35,6 +35,8 @@ class Batches(ABC):
     """How many rows there were before any step."""
     part_rows: float
     """How many rows a part should hold."""
+    is_remote = False
+    """Whether the rows are on a cluster, so that whatever is returned has to be sent from there."""
 
     @abstractmethod
     def pipe(self, step: Step) -> "Batches":
@@ -50,6 +52,10 @@ class Batches(ABC):
 
         `shrink` may merge rows of a batch before they are moved.
         """
+
+    def sample(self, stride: int) -> pl.DataFrame:
+        """About one row in every `stride`."""
+        return self.reduce(lambda rows: rows.gather_every(stride), unchanged)
 
     def hold(self) -> "Batches":
         """The same rows, kept if that is cheap, so that later passes do not repeat the steps so far."""

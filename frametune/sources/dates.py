@@ -32,20 +32,34 @@ def as_time(table: pl.LazyFrame, name: str) -> pl.Expr:
             f"use {option('date_format', '%Y%m%d')}, or '%s' for seconds since 1970. A spreadsheet's day numbers, "
             "such as 45322, need a date format before the file is saved. In a table, convert the column first."
         )
-    text = column(name).cast(pl.String).str.strip_chars()
     misfits: list[tuple[int, str]] = []
-    for parse in [*ISO_PARSERS, _iso_month]:
-        unread = text.ne("") & parse(text).is_null()
-        values = table.select(text.alias("value"), unread.alias("unread")).with_row_index()
+    for parsed, unread in _readings(name):
+        values = table.select(_stripped(name).alias("value"), unread.alias("unread")).with_row_index()
         first = values.filter("unread").select("index", "value").head(1).collect()
         if first.is_empty():
-            return parse(text).alias(name)
+            return parsed.alias(name)
         misfits.append(first.row(0))
     raise FrametuneError(
         f"Column {name!r} holds {max(misfits)[1]!r}. Dates as text must be written like 2024-01-31 or "
         "2024-01-31T09:30:00, all with an offset or all without. Convert it first with .str.to_date(format); "
         f"for a CSV file or a workbook, use {option('date_format', '%d/%m/%Y')} with its own pattern."
     )
+
+
+def deciding_rows(table: pl.LazyFrame, name: str) -> pl.LazyFrame:
+    """A few rows on which `as_time` decides as it would on all: the first that each way of reading fails on."""
+    distinct = table.unique(column(name), keep="first", maintain_order=True)
+    return distinct.filter(pl.any_horizontal(unread & unread.is_first_distinct() for _, unread in _readings(name)))
+
+
+def _readings(name: str) -> list[tuple[pl.Expr, pl.Expr]]:
+    """For each way to read the text: the values, and where it fails."""
+    text = _stripped(name)
+    return [(parse(text), text.ne("") & parse(text).is_null()) for parse in [*ISO_PARSERS, _iso_month]]
+
+
+def _stripped(name: str) -> pl.Expr:
+    return column(name).cast(pl.String).str.strip_chars()
 
 
 def _iso_date(text: pl.Expr) -> pl.Expr:

@@ -1,0 +1,185 @@
+"""A Spark DataFrame as `Batches`, and new columns for one. Only the DataFrame API is used, as Spark Connect needs."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sf
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import UserDefinedType
+
+from frametune.errors import FrametuneError, unknown
+from frametune.metrics.columns import Column, column
+from frametune.sources import spark_tasks as tasks
+from frametune.sources.batches import PART, Batches, PerPart, Step, unchanged
+from frametune.sources.dates import deciding_rows
+
+PART_ROWS = 2_000_000
+FAN_IN = 32
+"""How many tasks' summaries are merged by one task of the next stage."""
+FEW_ROWS = 50_000
+"""Up to this many rows, their summaries are too small to be worth a stage of merging."""
+
+
+@dataclass(frozen=True)
+class SparkRows(Batches):
+    """Nothing is cached: each pass reads the columns again, and runs the steps so far on the executors."""
+
+    frame: DataFrame
+    header: pl.DataFrame
+    """The frame's columns as the steps see them, without rows."""
+    height: int
+    partitions: int
+    part_rows: float
+    steps: tuple[Step, ...] = ()
+    digests: set[int] = field(default_factory=set)
+    """What the passes have read, shared by all rows that come from the frame."""
+    is_remote = True
+
+    def pipe(self, step: Step) -> "SparkRows":
+        return replace(self, steps=(*self.steps, step))
+
+    def sample(self, stride: int) -> pl.DataFrame:
+        return self.reduce(lambda rows: tasks.sample(rows, stride), unchanged)
+
+    def reduce(self, partial: Step, merge: Step) -> pl.DataFrame:
+        parcels = self.pipe(partial)._read(tasks.merging(merge))
+        width = self.partitions if self.height > FEW_ROWS else 1
+        while width > 1:
+            width = math.ceil(width / FAN_IN)
+            moved = parcels.withColumn("origin", sf.spark_partition_id()).repartition(width, "origin")
+            parcels = _stage(moved, tasks.unpack, tasks.merging(merge))
+        found = self._collect(parcels) or [self.pipe(partial)._empty()]
+        return merge(pl.concat(found).lazy()).collect(engine="in-memory")
+
+    def map_parts(self, apply: PerPart, shrink: Step = unchanged) -> pl.DataFrame:
+        parcels = self.pipe(shrink)._read(tasks.split_by_part)
+        moved = parcels.repartition(math.ceil(self.height / self.part_rows), PART).sortWithinPartitions(PART)
+        found = self._collect(_stage(moved, tasks.unpack, partial(tasks.apply_to_parts, apply)))
+        return pl.concat(found or [apply(0, self._empty().drop(PART))])
+
+    def stand_in(self, time: str | None) -> pl.LazyFrame:
+        """The header, with the few rows that tell how to read the column `time` if that is text."""
+        if time is None or self.header.schema[time] != pl.String:
+            return self.header.lazy()
+        deciding = partial(deciding_rows, name=time)
+        return self.reduce(deciding, deciding).lazy()
+
+    def _read(self, work: tasks.Work) -> DataFrame:
+        return _stage(self.frame, partial(tasks.read, self.header, self.steps), work)
+
+    def _empty(self) -> pl.DataFrame:
+        return reduce(pl.LazyFrame.pipe, self.steps, self.header.lazy()).collect()
+
+    def _collect(self, parcels: DataFrame) -> list[pl.DataFrame]:
+        receipt = tasks.Receipt()
+        found = sorted(tasks.unpack(parcels.toArrow().to_batches(), receipt), key=lambda piece: piece[0])
+        if receipt.error is not None:
+            raise receipt.error
+        self.digests.add(receipt.digest)
+        if receipt.rows != self.height or len(self.digests) > 1:
+            raise FrametuneError(
+                "The Spark DataFrame gave different rows when it was read again, as it can after limit(), sample() "
+                "or a random function, or while its source changes. Fix its rows first: data.localCheckpoint()."
+            )
+        return [table for _, table in found]
+
+
+def open_spark(data: Any, used: Sequence[Column]) -> SparkRows:
+    """The columns that the names and expressions use."""
+    places, header = _choose(data, used)
+    frame = _numbered(data).select(*places)
+    sizes = frame.select(sf.spark_partition_id().alias("id")).agg(sf.count("*"), sf.max("id"))
+    [(height, last)] = sizes.collect()
+    return SparkRows(frame, header, height, (last or 0) + 1, PART_ROWS)
+
+
+def with_columns(data: Any, inputs: Sequence[Column], transform: Callable[[pl.DataFrame], pl.DataFrame]) -> DataFrame:
+    """The DataFrame with the columns that `transform` makes, row by row, of those that `inputs` use.
+
+    No other column leaves the JVM, and nothing runs until the result is used.
+    """
+    places, header = _choose(data, inputs)
+    added = transform(header)
+    for name in data.columns:
+        if name.lower() in added.columns:
+            raise FrametuneError(f"The table already has {name!r}, and Spark ignores case. Drop or rename it first.")
+    function = tasks.on_executor(partial(tasks.extend, header, transform))
+
+    def extend(rows: Iterator[pa.Array]) -> Iterator[pa.Array]:
+        return function(rows)
+
+    new = sf.arrow_udf(extend, from_arrow_schema(added.to_arrow().schema))(sf.struct(*places))
+    numbered = _numbered(data)
+    extended = numbered.withColumn("added", new).select(*numbered.columns, "added.*")
+    return extended.toDF(*data.columns, *added.columns)
+
+
+def _stage(frame: DataFrame, source: tasks.Source, work: tasks.Work) -> DataFrame:
+    return frame.mapInArrow(tasks.on_executor(partial(tasks.run, source, work)), from_arrow_schema(tasks.PARCELS))
+
+
+def _numbered(data: DataFrame) -> DataFrame:
+    """Spark reads dots and backticks in a name as syntax, and ignores case, so columns go by position."""
+    return data.toDF(*(f"c{place}" for place in range(len(data.columns))))
+
+
+def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]:
+    """The used columns' names in `_numbered`, and their header."""
+    if not isinstance(data, DataFrame):
+        raise FrametuneError(
+            f"Expected a pyspark.sql DataFrame, not {type(data).__module__}.{type(data).__name__}. "
+            "For pandas on Spark, pass data.to_spark()."
+        )
+    if data.isStreaming:
+        raise FrametuneError("A streaming DataFrame has no last row. Pass each of its batches, with foreachBatch.")
+    expressions = [column(part) for part in used if not isinstance(part, str)]
+    named = [part for part in used if isinstance(part, str)]
+    named += [name for part in expressions for name in part.meta.root_names()]
+    for name in named:
+        if name not in data.columns:
+            raise unknown("column", name, data.columns)
+        if isinstance(data.schema[name].dataType, UserDefinedType):
+            raise FrametuneError(
+                f"Column {name!r} holds {data.schema[name].dataType.simpleString()} values. For a Spark ML vector, "
+                f"make a column of one class's score: pyspark.ml.functions.vector_to_array({name!r})[1]."
+            )
+    # A selector can go by type or position, so it has to see every column.
+    has_selector = any(part.meta.has_multiple_outputs() for part in expressions)
+    chosen = {f"c{i}": name for i, name in enumerate(data.columns) if has_selector or name in (named or data.columns)}
+    for name, count in Counter(chosen.values()).items():
+        if count > 1:
+            raise FrametuneError(f"The table has {count} columns named {name!r}. Rename them.")
+    empty = _numbered(data).select(*chosen).limit(0).toArrow().rename_columns(list(chosen.values()))
+    header = _in_zone(pl.DataFrame(empty), data.sparkSession.conf.get("spark.sql.session.timeZone"))
+    for part in expressions:
+        _require_row_wise(part, header.schema)
+    return list(chosen), header
+
+
+def _in_zone(header: pl.DataFrame, zone: Any) -> pl.DataFrame:
+    """Periods start at midnight in the session's time zone, as those of Spark's date_trunc do."""
+    try:
+        return header.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
+    except pl.exceptions.ComputeError:
+        if not any(getattr(dtype, "time_zone", None) for dtype in header.dtypes):
+            return header
+        raise FrametuneError(
+            f"The session's time zone {zone!r} is not the name of a region. "
+            "Set spark.sql.session.timeZone to one such as 'Asia/Kolkata', or to 'UTC'."
+        ) from None
+
+
+def _require_row_wise(part: pl.Expr, schema: pl.Schema) -> None:
+    keeps_rows = part.meta.is_length_preserving(schema=schema) or part.meta.is_scalar(schema=schema)
+    if not (keeps_rows and part.meta.is_row_separable(schema=schema)):
+        raise FrametuneError(
+            f"On Spark an expression sees one batch of rows at a time, and {part} needs them all, as quantiles, "
+            "means, windows and dates without a format do. Compute the column in Spark, and pass its name."
+        )
