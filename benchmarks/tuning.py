@@ -73,7 +73,7 @@ def jobs() -> Iterator[Result]:
     boosting = HistGradientBoostingRegressor(early_stopping=False, random_state=0)
     yield beside_grid_search("boosting over 8 values of max_iter", boosting, {"max_iter": sizes}, 50_000, goal=2)
     forest = RandomForestRegressor(max_features=0.3, min_samples_leaf=5, random_state=0)
-    yield beside_grid_search("a forest over 8 values of n_estimators", forest, {"n_estimators": sizes}, 5_000, goal=2)
+    yield beside_grid_search("a forest over 8 values of n_estimators", forest, {"n_estimators": sizes}, 3_000, goal=2)
 
     pipeline = Pipeline([("ica", FastICA(random_state=0)), ("ridge", Ridge())])
     alphas = {"ridge__alpha": np.logspace(-2, 5, 8)}

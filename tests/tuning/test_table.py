@@ -123,11 +123,11 @@ def test_bad_input(data, options, message):
 
 
 @pytest.mark.parametrize(
-    ("truth", "message"), [(pl.col("a"), "fractional"), (pl.lit(1), "two classes"), (pl.int_range(120), "like an id")]
+    ("truth", "message"), [(pl.col("a"), "fractional"), (pl.lit(1), "two classes"), (pl.int_range(60), "like an id")]
 )
 def test_truths_that_are_no_classes(truth, message):
     with pytest.raises(ft.FrametuneError, match=message):
-        tune(GaussianNB(), numbers().with_columns(y=truth))
+        tune(GaussianNB(), numbers(60).with_columns(y=truth))
 
 
 def test_a_spark_table_is_refused_by_name():

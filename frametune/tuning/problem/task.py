@@ -31,7 +31,7 @@ class Task:
         labels = truth.unique().sort()
         if len(labels) < 2:
             raise FrametuneError(f"Column {name!r} holds only {listing(labels)}, and a classifier needs two classes.")
-        if len(labels) > max(100, len(truth) / 2):
+        if len(labels) > max(10, len(truth) / 2):
             raise FrametuneError(
                 f"Column {name!r} has {len(labels):,} labels in {len(truth):,} rows, like an id or an "
                 "amount. Pass a column of classes as the truth, or use a regressor."

@@ -10,7 +10,7 @@ from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.table import pick
 
 KEY = ["candidate", "repeat", "fold"]
-_VALUES_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 1_000_000
 
 
 def lacking(stored: StoredRun, names: Sequence[str]) -> pl.DataFrame:

@@ -122,8 +122,8 @@ class Run:
         if looks:
             warn(
                 f"This is look {sum(looks.values()) + 1} at the test rows, after {listing(looks)}. A model chosen "
-                "after seeing them scores better there than it will on new data. Choose with run.best() or "
-                "ft.compare_runs, which use the folds, and test once.",
+                "after seeing them scores better there than it will on new data. Choose by the results on the "
+                "folds, and test once.",
                 AdviceWarning,
             )
         return fitted
