@@ -1,7 +1,7 @@
 """`by`, `time` and `every` as key columns."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 from typing import TypeAlias
 
 import polars as pl
@@ -41,7 +41,7 @@ def _period(times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
     if times is None:
         raise FrametuneError("every= groups the dates in a column. Name that column with time=.")
     try:
-        pl.Series([datetime(2000, 1, 1)] * 2).dt.truncate(every if isinstance(every, timedelta) else pl.lit(every))
+        pl.Series([date(2000, 1, 1)]).dt.truncate(every if isinstance(every, timedelta) else pl.lit(every))
     except (pl.exceptions.PolarsError, TypeError):
         raise FrametuneError(
             f"every must be a span of time such as '1h', '1d', '1w', '1mo', '1q' or '1y', not {every!r}."

@@ -9,7 +9,7 @@ import math
 import tempfile
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -64,7 +64,7 @@ class Batches(ABC):
 
 @dataclass
 class Local(Batches):
-    """Rows on this machine. Polars' streaming engine does the reducing, batch by batch."""
+    """Rows on this machine: held in memory as one part, or else read batch by batch."""
 
     rows: pl.LazyFrame
     height: int
@@ -74,12 +74,20 @@ class Local(Batches):
         return Local(step(self.rows), self.height, self.part_rows)
 
     def reduce(self, partial: Step, merge: Step) -> pl.DataFrame:
-        return collect(partial(self.rows), self.height)
+        if self.part_rows == math.inf:
+            return collect(partial(self.rows), self.height)
+        # Left to itself, the streaming engine keeps rows in memory when a grouping has many keys.
+        found, waiting = partial(self.rows.clear()).collect(), list[pl.DataFrame]()
+        for batch in self._batches():
+            waiting.append(collect(partial(batch.lazy()), batch.height))
+            if sum(map(len, waiting)) > max(_BATCH_ROWS, found.height):
+                found, waiting = merge(pl.concat([found, *waiting]).lazy()).collect(), []
+        return merge(pl.concat([found, *waiting]).lazy()).collect(engine="in-memory")
 
     def map_parts(self, apply: PerPart, shrink: Step = unchanged) -> pl.DataFrame:
         places = defaultdict(list)
         with tempfile.TemporaryFile(prefix="frametune-") as spill:
-            for batch in self.rows.collect_batches(chunk_size=_BATCH_ROWS, maintain_order=False):
+            for batch in self._batches():
                 pieces = shrink(batch.lazy()).collect().partition_by(PART, as_dict=True, include_key=False)
                 for (part,), piece in pieces.items():
                     places[part].append((spill.tell(), spill.write(piece.write_ipc_stream(None).getbuffer())))
@@ -93,6 +101,9 @@ class Local(Batches):
 
     def hold(self) -> "Local":
         return self if self.part_rows < math.inf else Local(collect(self.rows, self.height).lazy(), self.height)
+
+    def _batches(self) -> Iterator[pl.DataFrame]:
+        return self.rows.collect_batches(chunk_size=_BATCH_ROWS)
 
 
 def local_batches(table: pl.LazyFrame, columns: Sequence[pl.Expr]) -> Local:
