@@ -1,7 +1,7 @@
 -- The kernels that all metrics share. Load this file first; names that start with _ft_ are private.
 --
 -- A macro pastes its arguments wherever they are named, and a type error in any branch stops the query before
--- our own message can. So values are read with try_cast, and nothing here fails on bad input but _ft_raise.
+-- our own message can. So values are read with try_cast, and nothing here fails on bad input but the guards.
 
 ---------------------------------------------------------------------------------------------------------------
 -- Values
@@ -35,9 +35,9 @@ CREATE OR REPLACE MACRO _ft_cut(threshold, score_type) AS
 
 CREATE OR REPLACE MACRO _ft_ratio(numerator, denominator) AS numerator::DOUBLE / nullif(denominator, 0);
 
--- Keeps rounding from carrying a value out of its range. Unlike least and greatest, it leaves null alone.
+-- Keeps rounding from carrying a value out of its range. Null stays null, and so becomes the NaN of an overflow.
 CREATE OR REPLACE MACRO _ft_clamp(x, low, high) AS
-    list_transform([x], lambda _x: CASE WHEN _x < low THEN low WHEN _x > high THEN high ELSE _x END)[1];
+    list_transform([x], lambda _x: CASE WHEN NOT isnan(_x) THEN least(greatest(_x, low), high) END)[1];
 
 -- DuckDB 1.x raises on these arguments, which rows that a guard is about to refuse may hold.
 CREATE OR REPLACE MACRO _ft_ln(x) AS ln(CASE WHEN x > 0 THEN x END);
@@ -47,11 +47,14 @@ CREATE OR REPLACE MACRO _ft_ln(x) AS ln(CASE WHEN x > 0 THEN x END);
 
 CREATE OR REPLACE MACRO _ft_raise(problem) AS error('frametune: ' || problem);
 
--- `value`, unless any row of the group has a problem.
-CREATE OR REPLACE MACRO _ft_guard_rows(problem, value) AS coalesce(_ft_raise(min(problem)), value);
+-- The number `value`, unless there is a problem. Casting the message fails and shows it. With error() instead,
+-- DuckDB would refuse a metric's alias in HAVING and in later columns, and a metric in a window's ORDER BY.
+CREATE OR REPLACE MACRO _ft_guard(problem, value) AS coalesce(('frametune: ' || problem)::DOUBLE, value);
+
+CREATE OR REPLACE MACRO _ft_guard_rows(problem, value) AS _ft_guard(min(problem), value);
 
 CREATE OR REPLACE MACRO _ft_require(condition, message, value) AS
-    coalesce(_ft_raise(CASE WHEN condition IS NOT TRUE THEN message END), value);
+    _ft_guard(CASE WHEN condition IS NOT TRUE THEN message END, value);
 
 CREATE OR REPLACE MACRO _ft_is_positive(option) AS _ft_number(option) > 0 AND isfinite(_ft_number(option));
 
@@ -92,8 +95,9 @@ CREATE OR REPLACE MACRO _ft_score_problem(truth, score, weight, value_problem) A
     ))
 );
 
-CREATE OR REPLACE MACRO _ft_range_problem(score, fix) AS
-    CASE WHEN _ft_number(score) NOT BETWEEN 0 AND 1 THEN 'score holds ' || score::VARCHAR || ', outside [0, 1]. ' || fix END;
+CREATE OR REPLACE MACRO _ft_range_problem(score, fix) AS CASE
+    WHEN _ft_number(score) NOT BETWEEN 0 AND 1 THEN 'score holds ' || score::VARCHAR || ', outside [0, 1]. ' || fix
+END;
 
 CREATE OR REPLACE MACRO _ft_probability_problem(score) AS _ft_range_problem(score, 'Pass probabilities.');
 
@@ -142,7 +146,7 @@ CREATE OR REPLACE MACRO _ft_running_sum(weights) AS list_transform([weights], la
     )
 END)[1];
 
--- Where list_zip pads with a null struct, the struct's fields can hold another group's values, so null is tested first.
+-- The fields of a null struct that list_zip pads with can hold another group's values, so null is tested first.
 CREATE OR REPLACE MACRO _ft_are_paired(one, other) AS
     other IS NOT NULL AND (one).slot = (other).slot AND (one).key = (other).key;
 

@@ -12,13 +12,15 @@ CREATE OR REPLACE MACRO _ft_labels_problem(truth, estimate, weight) AS coalesce(
         _ft_fraction_problem('truth', truth),
         _ft_fraction_problem('estimate', estimate),
         CASE WHEN _ft_is_numeric(truth) <> _ft_is_numeric(estimate) THEN 'truth has type ' || typeof(truth)
-            || ' and estimate ' || typeof(estimate) || ', so their labels cannot match. Use the same labels in both.' END
+            || ' and estimate ' || typeof(estimate) || ', so their labels cannot match. Use the same labels in both.'
+        END
     ))
 );
 
 CREATE OR REPLACE MACRO _ft_condition_problem(role, x) AS CASE
     WHEN NOT _ft_is_numeric(x) OR _ft_number(x) NOT IN (0, 1) THEN role || ' holds ' || x::VARCHAR
-        || ', not 0 or 1. Say which label is the event with a condition, such as churn = ''yes'', or pass average := ''macro''.'
+        || ', not 0 or 1. Say which label is the event with a condition, such as churn = ''yes'', '
+        || 'or pass average := ''macro''.'
 END;
 
 CREATE OR REPLACE MACRO _ft_is_same_label(a, b) AS
@@ -53,9 +55,13 @@ CREATE OR REPLACE MACRO _ft_class_cells(truth, estimate, weight, labels := NULL:
         _ft_label_pairs([_ft_label(truth), _ft_label(estimate)], _ft_weight(truth, estimate, weight)), labels
     )],
     lambda _classes: list_transform(
-        [[list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).b)), list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).c))]],
+        [[
+            list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).b)),
+            list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).c))
+        ]],
         lambda _all: list_transform(_classes, lambda _k: {
-            label: (_k).key, tp: (_k).a, fp: (_k).c, fn: (_k).b, tn: _ft_true_negatives((_k).a, (_k).c, (_k).b, _all[1], _all[2])
+            label: (_k).key, tp: (_k).a, fp: (_k).c, fn: (_k).b,
+            tn: _ft_true_negatives((_k).a, (_k).c, (_k).b, _all[1], _all[2])
         })
     )[1]
 )[1];
@@ -72,12 +78,17 @@ CREATE OR REPLACE MACRO _ft_averaged_cells(classes, average, labels) AS list_tra
             fn: _ft_total(_chosen, lambda _k: (_k).fn), tn: _ft_total(_chosen, lambda _k: (_k).tn), share: 1
         }]
         ELSE list_transform(_chosen, lambda _k: {
-            tp: (_k).tp, fp: (_k).fp, fn: (_k).fn, tn: (_k).tn, share: CASE WHEN average = 'weighted' THEN (_k).tp + (_k).fn ELSE 1 END
+            tp: (_k).tp, fp: (_k).fp, fn: (_k).fn, tn: (_k).tn,
+            share: CASE WHEN average = 'weighted' THEN (_k).tp + (_k).fn ELSE 1 END
         })
     END
 )[1];
 
 CREATE OR REPLACE MACRO _ft_label_list(labels) AS list_transform(labels, lambda _given: _ft_label(_given))::VARCHAR[];
+
+CREATE OR REPLACE MACRO _ft_mean_over_cells(formula, parts) AS list_transform([parts], lambda _parts:
+    _ft_list_mean(list_zip(list_transform(_parts, formula), list_transform(_parts, lambda _k: (_k).share)))
+)[1];
 
 -- `formula`, a lambda over cells, for a binary task or averaged over the classes.
 CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels, formula) AS _ft_guard_rows(
@@ -86,18 +97,23 @@ CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels,
         CASE WHEN average IS NULL AND _ft_is_complete(truth, estimate, weight)
             THEN coalesce(_ft_condition_problem('truth', truth), _ft_condition_problem('estimate', estimate)) END
     ),
-    list_transform(
-        [CASE
-            WHEN average IS NULL AND labels IS NULL THEN [_ft_binary_cells(
+    _ft_require(
+        average IN ('macro', 'weighted', 'micro') OR (average IS NULL AND labels IS NULL),
+        'average must be ''macro'', ''weighted'' or ''micro'', or NULL for a binary task without labels.',
+        _ft_mean_over_cells(formula, CASE
+            WHEN average IS NULL THEN [_ft_binary_cells(
                 _ft_number(truth) = 1, _ft_number(estimate) = 1, _ft_weight(truth, estimate, weight)
             )]
-            WHEN average IN ('macro', 'weighted', 'micro') THEN _ft_averaged_cells(
-                _ft_class_cells(truth, estimate, weight, labels := _ft_label_list(labels)), average, _ft_label_list(labels)
+            ELSE _ft_averaged_cells(
+                -- Both branches' aggregates are computed, so a binary task hands this one no labels.
+                _ft_class_cells(
+                    CASE WHEN average IS NOT NULL THEN truth END, CASE WHEN average IS NOT NULL THEN estimate END,
+                    weight, labels := _ft_label_list(labels)
+                ),
+                average, _ft_label_list(labels)
             )
-            ELSE _ft_raise('average must be ''macro'', ''weighted'' or ''micro'', or NULL for a binary task without labels.')
-        END],
-        lambda _parts: _ft_list_mean(list_zip(list_transform(_parts, formula), list_transform(_parts, lambda _k: (_k).share)))
-    )[1]
+        END)
+    )
 );
 
 -- `formula`, a lambda over the list of every class's cells.
@@ -185,10 +201,11 @@ CREATE OR REPLACE MACRO ft_f1(truth, estimate, weight := 1, average := NULL, lab
     _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_f_beta(_c, 1));
 
 -- The F score in which recall counts `beta` times as much as precision.
-CREATE OR REPLACE MACRO ft_f_beta(truth, estimate, weight := 1, average := NULL, labels := NULL, beta := 1) AS _ft_require(
-    _ft_is_positive(beta), 'beta must be a positive number.',
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_f_beta(_c, _ft_number(beta)))
-);
+CREATE OR REPLACE MACRO ft_f_beta(truth, estimate, weight := 1, average := NULL, labels := NULL, beta := 1) AS
+    _ft_require(
+        _ft_is_positive(beta), 'beta must be a positive number.',
+        _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_f_beta(_c, _ft_number(beta)))
+    );
 
 -- Youden's J: sensitivity + specificity - 1.
 CREATE OR REPLACE MACRO ft_j_index(truth, estimate, weight := 1, average := NULL, labels := NULL) AS

@@ -8,7 +8,8 @@
 CREATE OR REPLACE MACRO _ft_roc_term(step, negatives) AS
     ((step).tp - (step).tp_above) * (negatives - ((step).fp + (step).fp_above) / 2);
 
-CREATE OR REPLACE MACRO _ft_precision_term(step) AS ((step).tp - (step).tp_above) * ((step).tp / ((step).tp + (step).fp));
+CREATE OR REPLACE MACRO _ft_precision_term(step) AS
+    ((step).tp - (step).tp_above) * ((step).tp / ((step).tp + (step).fp));
 
 CREATE OR REPLACE MACRO _ft_trapezoid_term(step) AS ((step).tp - (step).tp_above) / 2 * (
     (step).tp / ((step).tp + (step).fp) + coalesce(_ft_ratio((step).tp_above, (step).tp_above + (step).fp_above), 1)
@@ -32,7 +33,9 @@ CREATE OR REPLACE MACRO _ft_tie_ends(sorted) AS list_filter(
 
 -- A group's {steps, positives, negatives}, or null unless it has both classes.
 CREATE OR REPLACE MACRO _ft_sweep(y, s, w) AS list_transform(
-    list_transform([list_sort(list({'s': s, 'y': y, 'w': w}) FILTER (w > 0), 'DESC')], lambda _sorted: _ft_tie_ends(_sorted)),
+    list_transform(
+        [list_sort(list({'s': s, 'y': y, 'w': w}) FILTER (w > 0), 'DESC')], lambda _sorted: _ft_tie_ends(_sorted)
+    ),
     lambda _points: CASE WHEN _points[-1][1] > 0 AND _points[-1][2] > 0 THEN {
         steps: list_filter(
             list_transform(list_zip(_points, list_prepend(row(0, 0, 0, 0), _points), true), lambda _two: {
@@ -58,15 +61,17 @@ CREATE OR REPLACE MACRO _ft_from_sweep(truth, score, weight, formula) AS _ft_gua
 
 -- Area under the ROC curve: the chance that a positive outranks a negative, with ties counted as half.
 CREATE OR REPLACE MACRO ft_roc_auc(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform((_all).steps, lambda _s: _ft_roc_term(_s, (_all).negatives))) / ((_all).positives * (_all).negatives)
+    list_sum(list_transform((_all).steps, lambda _s: _ft_roc_term(_s, (_all).negatives)))
+    / ((_all).positives * (_all).negatives)
 );
 
 -- 2 AUC - 1.
 CREATE OR REPLACE MACRO ft_gini(truth, score, weight := 1) AS 2 * ft_roc_auc(truth, score, weight := weight) - 1;
 
 -- Mean of the precision at each positive's score.
-CREATE OR REPLACE MACRO ft_average_precision(truth, score, weight := 1) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform((_all).steps, lambda _s: _ft_precision_term(_s))) / (_all).positives
+CREATE OR REPLACE MACRO ft_average_precision(truth, score, weight := 1) AS _ft_from_sweep(
+    truth, score, weight,
+    lambda _all: list_sum(list_transform((_all).steps, lambda _s: _ft_precision_term(_s))) / (_all).positives
 );
 
 -- Trapezoid area under the precision-recall curve, which starts at recall 0 and precision 1.

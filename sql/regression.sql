@@ -40,7 +40,8 @@ CREATE OR REPLACE MACRO _ft_covariance(x, y, w) AS list_transform(
             folded: len((_all).points)
         }],
         lambda _mean: _ft_list_mean(list_transform((_all).points, lambda _p, _at: row(
-            ((_p).x - (_mean).x) * ((_p).y - (_mean).y) + CASE WHEN _at = (_mean).folded THEN (_mean).within ELSE 0 END, (_p).w
+            ((_p).x - (_mean).x) * ((_p).y - (_mean).y) + CASE WHEN _at = (_mean).folded THEN (_mean).within ELSE 0 END,
+            (_p).w
         )))
     )[1]
 )[1];
@@ -89,7 +90,8 @@ CREATE OR REPLACE MACRO _ft_quantile(spans, total, size, q) AS list_transform(
 CREATE OR REPLACE MACRO _ft_interquartile_range(x, w) AS list_transform(
     [{spans: _ft_spans(x, w), total: sum(w), size: _ft_sample_size(w)}],
     lambda _all: _ft_clamp(
-        _ft_quantile((_all).spans, (_all).total, (_all).size, 0.75) - _ft_quantile((_all).spans, (_all).total, (_all).size, 0.25),
+        _ft_quantile((_all).spans, (_all).total, (_all).size, 0.75)
+        - _ft_quantile((_all).spans, (_all).total, (_all).size, 0.25),
         0, 'inf'::DOUBLE
     )
 )[1];
@@ -118,7 +120,9 @@ CREATE OR REPLACE MACRO _ft_tweedie(y, mu, p) AS CASE
     WHEN p = 0 THEN (y - mu) ** 2
     WHEN p = 1 THEN 2 * (coalesce(y * _ft_ln(y / mu), 0) - y + mu)
     WHEN p = 2 THEN 2 * (_ft_ln(mu / y) + y / mu - 1)
-    WHEN mu > 0 THEN 2 * (greatest(y, 0) ** (2 - p) / ((1 - p) * (2 - p)) - y * mu ** (1 - p) / (1 - p) + mu ** (2 - p) / (2 - p))
+    WHEN mu > 0 THEN 2 * (
+        greatest(y, 0) ** (2 - p) / ((1 - p) * (2 - p)) - y * mu ** (1 - p) / (1 - p) + mu ** (2 - p) / (2 - p)
+    )
 END;
 
 ---------------------------------------------------------------------------------------------------------------
@@ -170,9 +174,9 @@ CREATE OR REPLACE MACRO ft_rmsle(truth, estimate, weight := 1) AS sqrt(_ft_mean_
 ));
 
 -- 1 - SSE / SST.
-CREATE OR REPLACE MACRO ft_r2(truth, estimate, weight := 1) AS 1 - _ft_ratio(
+CREATE OR REPLACE MACRO ft_r2(truth, estimate, weight := 1) AS _ft_clamp(1 - _ft_ratio(
     ft_mse(truth, estimate, weight := weight), _ft_variance(_ft_number(truth), _ft_weight(truth, estimate, weight))
-);
+), '-inf'::DOUBLE, 1);
 
 -- Pearson's correlation, squared.
 CREATE OR REPLACE MACRO ft_squared_correlation(truth, estimate, weight := 1) AS _ft_regression(
@@ -220,7 +224,7 @@ CREATE OR REPLACE MACRO _ft_mase_of_series(truth, estimate, weight, moment, peri
 CREATE OR REPLACE MACRO ft_mase(truth, estimate, weight := 1, "time" := NULL, period := 1, naive_mae := NULL) AS
     _ft_guard_rows(_ft_literal_problem('time', "time"), CASE
         WHEN (naive_mae IS NULL) = any_value(typeof("time") = '"NULL"')
-        THEN _ft_raise('ft_mase takes either "time" := a column or naive_mae := a number.')
+        THEN _ft_guard('ft_mase takes either time := a column or naive_mae := a number.', NULL)
         WHEN naive_mae IS NULL THEN _ft_require(
             _ft_is_count(period), 'period must be a whole number of at least 1.',
             _ft_mase_of_series(truth, estimate, weight, "time", period)

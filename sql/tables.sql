@@ -34,11 +34,10 @@ CREATE OR REPLACE MACRO _ft_thresholds_or(thresholds, grid) AS
 
 CREATE OR REPLACE MACRO _ft_threshold_list(thresholds) AS list_transform(
     [list_transform(thresholds, lambda _t: _ft_exact_number(_t))],
-    lambda _ts: _ft_require(
-        _ts IS NULL OR list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)),
-        'thresholds must be a list of numbers, with no null or NaN: thresholds := [0.2, 0.5].',
-        list_distinct(_ts)
-    )
+    lambda _ts: CASE
+        WHEN _ts IS NULL OR list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)) THEN list_distinct(_ts)
+        ELSE _ft_raise('thresholds must be a list of numbers, with no null or NaN: thresholds := [0.2, 0.5].')
+    END
 )[1];
 
 -- Never decreases as s grows, which is all that exactness asks of it.
@@ -61,7 +60,8 @@ CREATE OR REPLACE MACRO _ft_accumulate(counts) AS TABLE
 CREATE OR REPLACE MACRO _ft_grid_cells(scored, thresholds) AS TABLE
     WITH _ft_thresholds AS (
         SELECT threshold, _ft_cut(threshold, score_type) AS cut
-        FROM (SELECT unnest(_ft_threshold_list(thresholds)) AS threshold), (SELECT score_type FROM query_table(scored) LIMIT 1)
+        FROM (SELECT unnest(_ft_threshold_list(thresholds)) AS threshold),
+            (SELECT score_type FROM query_table(scored) LIMIT 1)
     ),
     _ft_cuts AS (SELECT cut FROM _ft_thresholds UNION SELECT '-inf'::DOUBLE),
     -- Only rows in a slot that holds a cut need their own score. The rest are summed per slot, without a sort.
@@ -72,13 +72,17 @@ CREATE OR REPLACE MACRO _ft_grid_cells(scored, thresholds) AS TABLE
     _ft_slots AS (
         SELECT key, min(s) AS s, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg
         FROM (
-            SELECT key, y, w, CASE WHEN w > 0 THEN s ELSE '-inf' END AS s, CASE WHEN w > 0 THEN _ft_slot(s, low, width) END AS slot
+            SELECT
+                key, y, w,
+                CASE WHEN w > 0 THEN s ELSE '-inf' END AS s, CASE WHEN w > 0 THEN _ft_slot(s, low, width) END AS slot
             FROM query_table(scored), _ft_ruler
         )
         GROUP BY key, slot, CASE WHEN slot IN (SELECT _ft_slot(cut, low, width) FROM _ft_cuts, _ft_ruler) THEN s END
     ),
     _ft_intervals AS (
-        SELECT key, cut, sum(pos) AS pos, sum(neg) AS neg FROM _ft_slots ASOF JOIN _ft_cuts ON s >= cut GROUP BY key, cut
+        SELECT key, cut, sum(pos) AS pos, sum(neg) AS neg
+        FROM _ft_slots ASOF JOIN _ft_cuts ON s >= cut
+        GROUP BY key, cut
     ),
     _ft_all_intervals AS (
         SELECT key, cut, sum(pos) AS pos, sum(neg) AS neg

@@ -32,7 +32,9 @@ CREATE OR REPLACE MACRO ft_gain_curve(source, truth, score, per := NULL, weight 
     ORDER BY key ASC NULLS LAST, point.threshold DESC NULLS FIRST;
 
 -- The cells and the usual metrics at each threshold: by default 0, 0.01 ... 1.
-CREATE OR REPLACE MACRO ft_threshold_metrics(source, truth, score, per := NULL, weight := 1, thresholds := NULL) AS TABLE
+CREATE OR REPLACE MACRO ft_threshold_metrics(
+    source, truth, score, per := NULL, weight := 1, thresholds := NULL
+) AS TABLE
     SELECT
         key AS per, threshold, cells.tp, cells.fp, cells.fn, cells.tn,
         _ft_accuracy(cells) AS accuracy, _ft_recall(cells) AS sensitivity, _ft_specificity(cells) AS specificity,
@@ -44,7 +46,8 @@ CREATE OR REPLACE MACRO ft_threshold_metrics(source, truth, score, per := NULL, 
     WHERE threshold IS NOT NULL
     ORDER BY key ASC NULLS LAST, threshold ASC;
 
-CREATE OR REPLACE MACRO _ft_net_benefit(tp, fp, size, threshold) AS _ft_ratio((tp - fp * threshold / (1 - threshold)), size);
+CREATE OR REPLACE MACRO _ft_net_benefit(tp, fp, size, threshold) AS
+    _ft_ratio((tp - fp * threshold / (1 - threshold)), size);
 
 -- Net benefit of acting on the flagged rows, on all and on none: by default at 0.01 ... 0.99.
 CREATE OR REPLACE MACRO ft_decision_curve(source, truth, score, per := NULL, weight := 1, thresholds := NULL) AS TABLE
@@ -54,11 +57,13 @@ CREATE OR REPLACE MACRO ft_decision_curve(source, truth, score, per := NULL, wei
         _ft_net_benefit(cells.tp + cells.fn, cells.fp + cells.tn, _ft_size(cells), threshold) AS treat_all,
         0::DOUBLE AS treat_none
     FROM _ft_curve(
-        source, truth, score, per, weight, _ft_thresholds_or(thresholds, _ft_grid(1, 99)), range_fix := 'Pass probabilities.'
+        source, truth, score, per, weight, _ft_thresholds_or(thresholds, _ft_grid(1, 99)),
+        range_fix := 'Pass probabilities.'
     )
-    WHERE _ft_require(
-        coalesce(threshold >= 0 AND threshold < 1, true), 'thresholds of a decision curve must lie in [0, 1).', threshold
-    ) IS NOT NULL
+    WHERE CASE
+        WHEN threshold < 0 OR threshold >= 1 THEN _ft_raise('thresholds of a decision curve must lie in [0, 1).')
+        ELSE threshold IS NOT NULL
+    END
     ORDER BY key ASC NULLS LAST, threshold ASC;
 
 -- The mean probability and the observed rate in each of `bins` bins of equal width. Empty bins are left out.
@@ -66,11 +71,14 @@ CREATE OR REPLACE MACRO ft_calibration_curve(source, truth, score, per := NULL, 
     WITH _ft_bins AS (
         SELECT
             key, CASE WHEN w > 0 THEN _ft_bin(s, _ft_bin_count(bins), score_type) END AS bin,
-            _ft_mean(s, nullif(w, 0)) AS predicted, _ft_mean(y::DOUBLE, nullif(w, 0)) AS observed, coalesce(sum(w), 0) AS n
+            _ft_mean(s, nullif(w, 0)) AS predicted, _ft_mean(y::DOUBLE, nullif(w, 0)) AS observed,
+            coalesce(sum(w), 0) AS n
         FROM _ft_scored_rows(source, truth, score, per, weight, 'Pass probabilities.')
         GROUP BY key, bin
     )
-    SELECT key AS per, bin / _ft_number(bins) AS bin_start, (bin + 1) / _ft_number(bins) AS bin_end, predicted, observed, n
+    SELECT
+        key AS per, bin / _ft_number(bins) AS bin_start, (bin + 1) / _ft_number(bins) AS bin_end,
+        predicted, observed, n
     FROM _ft_bins
     QUALIFY bin IS NOT NULL OR count(*) OVER (PARTITION BY key) = 1
     ORDER BY key ASC NULLS LAST, bin ASC;

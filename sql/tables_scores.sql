@@ -29,7 +29,9 @@ CREATE OR REPLACE MACRO _ft_counted_steps(scored, totals) AS TABLE
 
 CREATE OR REPLACE MACRO _ft_summed_steps(scored) AS TABLE
     WITH _ft_ties AS (
-        SELECT key, s, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg FROM query_table(scored) GROUP BY key, s
+        SELECT key, s, _ft_sum_where(y, w) AS pos, _ft_sum_where(NOT y, w) AS neg
+        FROM query_table(scored)
+        GROUP BY key, s
     )
     SELECT key, tp_above + pos AS tp, fp_above + neg AS fp, tp_above, fp_above
     FROM (
@@ -61,7 +63,8 @@ CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
 CREATE OR REPLACE MACRO _ft_binary_metric_names(metrics, threshold, probabilities) AS coalesce(metrics, list_concat(
     ['roc_auc', 'average_precision'],
     CASE WHEN probabilities THEN ['log_loss', 'brier'] END,
-    CASE WHEN probabilities OR threshold IS NOT NULL THEN ['accuracy', 'sensitivity', 'specificity', 'precision', 'f1'] END
+    CASE WHEN probabilities OR threshold IS NOT NULL
+        THEN ['accuracy', 'sensitivity', 'specificity', 'precision', 'f1'] END
 ));
 
 CREATE OR REPLACE MACRO _ft_binary_metric_problem(name, threshold, probabilities) AS CASE
@@ -69,13 +72,16 @@ CREATE OR REPLACE MACRO _ft_binary_metric_problem(name, threshold, probabilities
     WHEN name IN ('log_loss', 'brier') THEN
         CASE WHEN NOT probabilities THEN name || ' needs probabilities, but score goes outside [0, 1].' END
     WHEN name IN ('accuracy', 'sensitivity', 'recall', 'specificity', 'precision', 'f1') THEN
-        CASE WHEN NOT probabilities AND threshold IS NULL THEN 'score goes outside [0, 1], so ' || name || ' needs threshold := a number.' END
-    ELSE 'ft_binary_metrics has no metric ' || coalesce(name, 'NULL') || '. It has roc_auc, average_precision, pr_auc, gini, ks, '
-        || 'log_loss, brier, accuracy, sensitivity, recall, specificity, precision and f1; the others are aggregates.'
+        CASE WHEN NOT probabilities AND threshold IS NULL
+            THEN 'score goes outside [0, 1], so ' || name || ' needs threshold := a number.' END
+    ELSE 'ft_binary_metrics has no metric ' || coalesce(name, 'NULL') || '. It has roc_auc, average_precision, '
+        || 'pr_auc, gini, ks, log_loss, brier, accuracy, sensitivity, recall, specificity, precision and f1; '
+        || 'the others are aggregates.'
 END;
 
 CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(
-    threshold IS NULL OR NOT isnan(_ft_number(threshold)), 'threshold must be a number.', coalesce(_ft_exact_number(threshold), 0.5)
+    threshold IS NULL OR NOT isnan(_ft_number(threshold)), 'threshold must be a number.',
+    coalesce(_ft_exact_number(threshold), 0.5)
 );
 
 -- The usual metrics of a binary score, or those in `metrics`, from one sort. With scores outside [0, 1]
@@ -107,7 +113,9 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
     _ft_wanted AS (
         SELECT unnest(names) AS metric, generate_subscripts(names, 1) AS place, probabilities
         FROM (
-            SELECT bool_and(probabilities) AS probabilities, _ft_binary_metric_names(metrics, threshold, bool_and(probabilities)) AS names
+            SELECT
+                bool_and(probabilities) AS probabilities,
+                _ft_binary_metric_names(metrics, threshold, bool_and(probabilities)) AS names
             FROM _ft_totals
         )
     )
@@ -131,16 +139,22 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
     ORDER BY total.key ASC NULLS LAST, place ASC;
 
 -- AUC of each class against the rest, averaged: 'macro' or 'weighted'. score is MAP {'a': p_a, 'b': p_b, ...}.
-CREATE OR REPLACE MACRO ft_multiclass_roc_auc(source, truth, score, per := NULL, weight := 1, average := 'macro') AS TABLE
+CREATE OR REPLACE MACRO ft_multiclass_roc_auc(
+    source, truth, score, per := NULL, weight := 1, average := 'macro'
+) AS TABLE
     WITH _ft_wide AS NOT MATERIALIZED (
         SELECT
             per AS key, _ft_label(truth) AS label, map_entries(score) AS entries,
             CASE WHEN _ft_is_complete(truth, _ft_all_scores(score), weight) THEN _ft_number(weight) END AS w
         FROM query_table(source)
-        WHERE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_class_scores_problem(truth, score, weight, NULL))) IS NULL
+        WHERE _ft_raise(coalesce(
+            _ft_literal_problem('per', per), _ft_class_scores_problem(truth, score, weight, NULL)
+        )) IS NULL
     ),
     _ft_rows AS NOT MATERIALIZED (
-        SELECT {'outer': key, class: _ft_label(entry.key)} AS key, label = _ft_label(entry.key) AS y, _ft_number(entry.value) AS s, w
+        SELECT
+            {'outer': key, class: _ft_label(entry.key)} AS key,
+            label = _ft_label(entry.key) AS y, _ft_number(entry.value) AS s, w
         FROM (SELECT key, label, w, unnest(coalesce(entries, [NULL])) AS entry FROM _ft_wide)
     ),
     _ft_totals AS MATERIALIZED (

@@ -56,6 +56,10 @@ def test_f1_is_zero_when_every_row_is_wrong(engine):
     assert engine.value("f1", [1, 0], [0, 1]) == 0
 
 
+def test_f_beta_is_f1_by_default(engine):
+    assert engine.value("f_beta", [1, 1, 1, 0], [1, 0, 0, 0]) == 0.5
+
+
 def test_only_true_negatives(engine):
     values = [engine.value(metric, [0, 0, 0], [0, 0, 0]) for metric in ("specificity", "accuracy", "recall", "mcc")]
     assert values == [1, 1, None, None]
@@ -141,6 +145,11 @@ def test_unsigned_and_extreme_integers_do_not_wrap(engine):
 def test_the_unit_of_measure_changes_nothing(engine, metric, scale):
     y, p = random_table(20, seed=2).select("amount", "forecast")
     assert engine.value(metric, y * scale, p * scale) == approx(engine.value(metric, y, p))
+
+
+@pytest.mark.parametrize("metric", ["r2", "ccc", "squared_correlation"])
+def test_overflow_gives_null(engine, metric):
+    assert engine.value(metric, [1e200, -1e200, 0], [-1e200, 1e200, 5]) is None
 
 
 @pytest.mark.parametrize("metric", ["rmse", "median_ae", "f1", "mcc", "brier", "calibration_error", "roc_auc"])

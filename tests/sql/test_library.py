@@ -122,6 +122,18 @@ def test_mistakes_are_named(sql, message):
         query(sql, t=TABLE)
 
 
+@pytest.mark.parametrize("metric", ["rmse", "f1", "mcc", "calibration_error", "roc_auc"])
+def test_a_metric_can_be_named_ranked_and_reused(metric):
+    call = f"ft_{metric}(event, flag)"
+    found = query(
+        f"SELECT {call} AS value, 2 * value AS twice, rank() OVER (ORDER BY {call}) AS place "
+        "FROM t GROUP BY tier HAVING value > 0 ORDER BY value",
+        t=TABLE,
+    )
+    assert found["place"].to_list() == [1, 2, 3]
+    assert found["twice"].equals(2 * found["value"])
+
+
 def test_session_settings_do_not_change_results():
     queries = [
         "SELECT ft_roc_auc(event, score), ft_rpiq(amount, forecast), ft_mcc(tier, guess), ft_mase(amount, forecast,"
