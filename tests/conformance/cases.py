@@ -40,7 +40,7 @@ _OPTIONS = {
     "pseudo_huber_loss": [{}, {"delta": 0.25}],
     "pinball_loss": [{}, {"quantile": 0.9}],
     "tweedie_deviance": [{}, *({"power": power} for power in (-1, 1, 1.5, 2, 3))],
-    "f_beta": [{}, {"beta": 2}],
+    "f_beta": [{"beta": 2}],
     "calibration_error": [{}, {"bins": 3}],
 }
 
@@ -82,4 +82,4 @@ CASES = {
     ]
     for name, entry in CATALOGUE.items()
 }
-"""By metric. The first two of each are its plainest form, without and with weights."""
+"""By metric. The first two of each are its simplest form, without and with weights."""

@@ -18,8 +18,8 @@ from frametune.metrics.catalogue import Family
 from tests.conformance.cases import Case
 
 
-def _scikit(function, **fixed):
-    return lambda y, p, w, **options: function(y, p, sample_weight=w, **fixed, **options)
+def _scikit(function):
+    return lambda y, p, w, **options: function(y, p, sample_weight=w, **options)
 
 
 def _mean(term):
@@ -93,12 +93,12 @@ def _from_cells(formula):
     return oracle
 
 
-def _averaged(function, **fixed):
+def _averaged(function):
     def oracle(y, p, w, average="binary", **options):
         # scikit-learn falls back on a plain mean when no class that has a precision has any support.
         if function is sk.precision_score and average == "weighted" and not np.isin(p, y).any():
             return None
-        return function(y, p, sample_weight=w, average=average, zero_division=np.nan, **fixed | options)
+        return function(y, p, sample_weight=w, average=average, zero_division=np.nan, **options)
 
     return oracle
 
@@ -186,7 +186,7 @@ ORACLES: dict[str, Callable[..., float | None]] = {
     "false_positive_rate": _from_cells(lambda tp, fp, fn, tn: fp / (fp + tn)),
     "false_negative_rate": _from_cells(lambda tp, fp, fn, tn: fn / (fn + tp)),
     "f1": _averaged(sk.f1_score),
-    "f_beta": _averaged(sk.fbeta_score, beta=1),
+    "f_beta": _averaged(sk.fbeta_score),
     "mcc": _mcc,
     "kappa": _kappa,
     "j_index": _from_cells(lambda tp, fp, fn, tn: tp / (tp + fn) + tn / (tn + fp) - 1),

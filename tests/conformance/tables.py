@@ -40,7 +40,7 @@ def random_table(size: int, seed: int) -> pl.DataFrame:
 def _with_gaps(table: pl.DataFrame, columns: Iterable[str], gap: float | None) -> pl.DataFrame:
     """Each column is missing in different rows."""
     return table.with_columns(
-        pl.when(_ROW % 13 != place).then(name).otherwise(gap).alias(name) for place, name in enumerate(columns)
+        pl.when(place != _ROW % 13).then(name).otherwise(gap).alias(name) for place, name in enumerate(columns)
     )
 
 

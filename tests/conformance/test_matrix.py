@@ -1,6 +1,7 @@
 """Metric x engine x awkward table, for Polars. The same matrix runs over the macros in tests/sql."""
 
 from functools import partial
+from itertools import product
 
 import polars as pl
 import pytest
@@ -13,7 +14,10 @@ from tests.conformance.matrix import cases_for, faults
 from tests.conformance.oracles import ORACLES
 from tests.conformance.tables import STACKS
 
-CONTEXTS = [engines.select, engines.group_by, engines.over, engines.group_by_dynamic]
+OTHER_CONTEXTS = [
+    (engines.group_by, True),
+    *product([engines.select, engines.over, engines.group_by_dynamic], [False, True]),
+]
 
 
 def test_every_metric_has_an_oracle_and_a_public_name():
@@ -27,12 +31,12 @@ def test_group_by(metric, stack):
     assert faults(engines.group_by, stack, cases_for(stack, [metric])) == []
 
 
-@pytest.mark.parametrize("lazy", [False, True], ids=["eager", "lazy"])
-@pytest.mark.parametrize("context", CONTEXTS)
+@pytest.mark.parametrize(("context", "lazy"), OTHER_CONTEXTS)
 @pytest.mark.parametrize("metric", CATALOGUE)
 def test_every_context(metric, context, lazy):
-    # select takes a query per table, so it is asked for the plainest form of each metric and for the last.
-    cases = list(dict.fromkeys([CASES[metric][0], CASES[metric][-1]])) if context is engines.select else CASES[metric]
+    cases = CASES[metric]
+    if context is engines.select:  # It takes a query per table, so it gets the simplest case and the fullest.
+        cases = [cases[0], cases[-1]]
     assert faults(partial(context, lazy=lazy), "awkward", cases) == []
 
 
