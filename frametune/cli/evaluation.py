@@ -63,7 +63,7 @@ def _question(
     threshold: Threshold = None,
     top: Top = None,
     average: Average = None,
-    labels: Annotated[list[str] | None, names("The classes to average over. By default, those seen.")] = None,
+    labels: Annotated[list[str] | None, names("The classes that --average covers. By default, those seen.")] = None,
     by: Annotated[list[str] | None, names("Columns to group by.")] = None,
     time: Annotated[str | None, Option(help="A column of dates.", metavar="COLUMN")] = None,
     every: Annotated[str | None, Option(help="Group the dates by 1d, 1w, 1mo, 1q...", metavar="SPAN")] = None,

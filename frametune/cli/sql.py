@@ -16,6 +16,7 @@ from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError
 from frametune.sources import File, open_table
 from frametune.sources.faults import QueryError
+from frametune.sources.frames import column_names
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -67,20 +68,12 @@ def sql(
 
 
 def _run(query: str, db: Path | None, file: File | None) -> pl.DataFrame | None:
-    import duckdb
-
     with working("Running the query"), _connection(db) as connection:
         if file:
-            table = open_table(file)
-            connection.register("data", table)
-        try:
-            relation = connection.sql(query)
-        except duckdb.BinderException:
-            if file:
-                # A stray cell leaves its column as text. Asking for the column by name tells which cell.
-                used = [name for name in table.collect_schema() if re.search(rf"(?i)\b{re.escape(name)}\b", query)]
-                open_table(file, columns=used)
-            raise
+            # Columns that are asked for by name have their cells and spellings checked.
+            used = [name for name in column_names(file) if re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query)]
+            connection.register("data", open_table(file, columns=used))
+        relation = connection.sql(query)
         return None if relation is None else open_table(relation).collect()
 
 

@@ -1,7 +1,6 @@
 """tune: from a raw table to a leaderboard, test metrics and a report."""
 
 import ast
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,9 +14,10 @@ from frametune.cli.flags import as_label, file_flags, given, listed, names, take
 from frametune.cli.leaderboard import announce
 from frametune.cli.output import Format, say, working
 from frametune.errors import FrametuneError, listing, unknown
-from frametune.metrics.columns import column
 from frametune.sources import File, open_table
+from frametune.sources.frames import column_names
 from frametune.sources.paths import HAND_SAVED, find_files
+from frametune.sources.saved import PLACING
 
 _MOST_CLASSES = 20
 
@@ -126,14 +126,11 @@ def tune(
 
 
 def _read(file: File, named: list[str], positive: str | None, *, only_named: bool) -> pl.DataFrame:
-    table = open_table(file, columns=named, labels=named[:1], positive=positive)
-    if only_named:
-        table = table.select(column(name) for name in table.collect_schema() if name in named or _is_placing(name))
-    return table.collect()
-
-
-def _is_placing(name: str) -> bool:
-    return bool(re.fullmatch(r"split|time_fold|fold(_\d+)?", name))
+    """Every column in use is asked for by name, since only those have their spellings checked."""
+    used = [name for name in column_names(file, named) if not only_named or name in named or PLACING.fullmatch(name)]
+    return open_table(
+        file, columns=list(dict.fromkeys([*used, *named])), labels=named[:1], positive=positive, only=True
+    ).collect()
 
 
 def _is_classification(truth: pl.Series, models: list[str], positive: str | None) -> bool:
@@ -195,7 +192,7 @@ def _literal(text: str) -> object:
 
 def _resampled(data: pl.DataFrame, placing: dict[str, Any], *, train: float, k: int, repeats: int, seed: int) -> Any:
     """The table with a split and folds, unless it has its own."""
-    own = [name for name in data.columns if _is_placing(name)]
+    own = [name for name in data.columns if PLACING.fullmatch(name)]
     if own:
         say(f"Using the table's own {listing(own)}.")
     else:

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
+from warnings import catch_warnings
 
 import polars as pl
 
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.columns import column
 from frametune.sources.file import File
+from frametune.sources.grid import LINE
+from frametune.sources.inference import FILE
 from frametune.sources.paths import HAND_SAVED, find_files
 from frametune.sources.saved import read_saved
 from frametune.sources.typed import scan_typed
@@ -55,6 +58,15 @@ def open_table(
         if name not in names:
             raise unknown("column", name, names)
     return table.select(map(column, dict.fromkeys(columns))) if only else table
+
+
+def column_names(file: File, columns: Sequence[str] = ()) -> list[str]:
+    """The names that `open_table` gives a file's columns, without the search for all their types."""
+    kind, paths = find_files(file)
+    if kind not in HAND_SAVED:
+        return scan_typed(file, kind, paths, columns).collect_schema().names()
+    with catch_warnings(action="ignore"):
+        return read_saved(file, paths, columns=columns, only=True).cells.drop(FILE, LINE).collect_schema().names()
 
 
 def _open_frame(data: Data, columns: Sequence[str]) -> pl.LazyFrame:

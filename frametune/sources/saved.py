@@ -1,5 +1,6 @@
 """Files that people save by hand, CSV, workbooks and JSON, from their grids of text to one typed table."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,9 @@ from frametune.sources.typed import lacking
 
 # Files up to this size are read once and kept; larger ones are scanned for each query.
 _BYTES_TO_KEEP = 50_000_000
+
+PLACING = re.compile(r"split|time_fold|fold(_\d+)?")
+"""The names of the columns that say how a table is resampled."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +121,9 @@ def _named_cells(
 ) -> tuple[dict[str, str], pl.LazyFrame]:
     """A file's header and rows, with its columns spelled as asked for, or as in earlier files."""
     names = _distinct_names(grid, rows, columns)
+    # Nobody names these columns in a call, and a "Split" that went unseen would put test rows into training.
+    typed = (name.lower().replace(" ", "_") for name in names.values())
+    known = [*known, *filter(PLACING.fullmatch, typed)]
     for wanted in dict.fromkeys([*columns, *known]):
         free = [name for name in names.values() if name == wanted or name not in (*columns, *known)]
         if found := _match(wanted, free):

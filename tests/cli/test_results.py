@@ -32,6 +32,13 @@ def test_only_the_best_model_meets_the_test_rows(run):
     assert tested.rows() == [("spend-linear", 30)]
 
 
+def test_tune_checks_the_spelling_of_features(run):
+    table = pl.read_csv("customers.csv")
+    table[0, "region"] = "NORTH"
+    table.write_csv("typed.csv")
+    assert "'north' and 'NORTH'" in run("tune typed.csv --truth spend --exclude id --grid penalti=1").err
+
+
 def test_the_demo_runs_twice_and_its_query_works(run):
     first, second = run("demo"), run("demo")
     assert (first.code, second.code) == (0, 0), second.err
@@ -67,3 +74,9 @@ def test_a_users_database_is_only_read_until_the_macros_are_installed(run):
 def test_data_is_read_by_the_shared_reader(run):
     Path("a.csv").write_text("Title\n\ny;note\n" + "1;1\n" * 30_000 + "0,7;x\n")
     assert run("sql --data a.csv 'SELECT min(y) FROM data' --format csv").table().item() == 0.7
+
+
+def test_the_columns_of_a_query_have_their_spellings_checked(run):
+    Path("a.csv").write_text("Churn,note\nyes,a\nyes,A\nYes,a\n")
+    warnings = run("sql --data a.csv \"SELECT count(*) FROM data WHERE churn = 'yes'\"").err.splitlines()
+    assert ["'yes' and 'Yes'" in warning for warning in warnings] == [True]

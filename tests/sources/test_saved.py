@@ -262,3 +262,9 @@ def test_labels_are_spelled_as_the_classes_are(tmp_path):
     path.write_text("y\nGold\nNA\nA\na\n")
     table = open_table(path, columns=["y"], labels=["y"], classes=["gold", "NA", "a", "A"])
     assert table.collect()["y"].to_list() == ["gold", "NA", "A", "a"]
+
+
+def test_resampling_columns_are_found_in_any_letter_case(read):
+    text = "Y,SPLIT,Fold 2,Time_Fold\n1,train,1,1\n"
+    assert read(text, columns=(), labels=()).columns == ["Y", "split", "fold_2", "time_fold"]
+    assert read(text, columns=["SPLIT"], labels=()).columns == ["SPLIT"]
