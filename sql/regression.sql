@@ -224,7 +224,7 @@ CREATE OR REPLACE MACRO _ft_mase_of_series(truth, estimate, weight, moment, peri
 CREATE OR REPLACE MACRO ft_mase(truth, estimate, weight := 1, "time" := NULL, period := 1, naive_mae := NULL) AS
     _ft_guard_rows(_ft_literal_problem('time', "time"), CASE
         WHEN (naive_mae IS NULL) = any_value(typeof("time") = '"NULL"')
-        THEN _ft_guard('ft_mase takes either time := a column or naive_mae := a number.', NULL)
+        THEN _ft_guard('ft_mase takes either "time" := a column or naive_mae := a number.', NULL)
         WHEN naive_mae IS NULL THEN _ft_require(
             _ft_is_count(period), 'period must be a whole number of at least 1.',
             _ft_mase_of_series(truth, estimate, weight, "time", period)

@@ -191,7 +191,7 @@ def mase(
 
     Give `time`, which orders the rows and is unique within a group, or the training set's `naive_mae`. Weights
     apply to the MAE alone. Null when the naive forecast has no error or no rows.
-    SQL: ``ft_mase(truth, estimate, time := day)``.
+    SQL: ``ft_mase(truth, estimate, "time" := day)``.
     """
     check_option("period", period, above=0, whole=True)
     error = rows.mean(_error(truth, estimate).abs())
