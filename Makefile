@@ -23,7 +23,7 @@ bench: .venv/has-test .venv/has-bench
 
 # Most BI drivers embed DuckDB 1.4. Once this environment exists, `make test` opens results files with it too.
 test-old-duckdb: $(OLD)/ready
-	$(OLD)/bin/pytest -q tests/sql
+	$(OLD)/bin/pytest -q tests/sql tests/metrics -k sql
 
 # The wheel, installed and used outside the checkout, so that sql/ and the report's assets are known to ship.
 test-wheel:
@@ -43,4 +43,4 @@ $(BIN)/pip:
 
 $(OLD)/ready:
 	$(PYTHON) -m venv $(OLD)
-	$(OLD)/bin/pip install -q 'duckdb~=1.4.0' pytest && touch $@
+	$(OLD)/bin/pip install -q 'duckdb~=1.4.0' hypothesis polars pyarrow pytest scikit-learn && touch $@
