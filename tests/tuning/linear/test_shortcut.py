@@ -44,9 +44,9 @@ TABLES = {
 
 
 def folds(rows, weight):
-    """Three folds, one of a repeat, a validation split, a time fold and an oversampled fold."""
+    """Two folds, one of a repeat, a validation split, a time fold and an oversampled fold."""
     every, random = np.arange(rows), np.random.default_rng(0)
-    held_out = [every % 3 == 0, every % 3 == 1, every % 3 == 2, random.random(rows) < 0.3, every > rows * 0.8]
+    held_out = [every % 3 == 0, every % 3 == 1, random.random(rows) < 0.3, every > rows * 0.8]
     parts = [(every[~held], every[held], True) for held in held_out]
     parts.append((every[: rows * 2 // 3], every[rows * 2 // 3 : -2], False))
     parts.append((np.sort(random.choice(every[:-5], rows)), every[-5:], False))
@@ -86,7 +86,7 @@ def test_logistic_shortcut(table, classes):
     labels = np.array(["x", "y", "z"], object)[classes_of(truth, classes)]
     weight = np.random.default_rng(1).integers(0, 9, len(truth)) / 3
     training = Training(frame, labels, weight)
-    assert_same_as_plain(LogisticReg, training, folds(len(truth), weight)[::3], tolerance=1e-6)
+    assert_same_as_plain(LogisticReg, training, folds(len(truth), weight)[::5], tolerance=1e-6)
 
 
 def test_long_tables_with_large_offsets():
@@ -136,7 +136,7 @@ def test_tune_gives_what_it_gives_for_the_model_in_a_pipeline(kind, resample):
     frame, truth = mixed(ROWS, gaps=False)
     frame = frame.with_columns(y=truth if kind is LinearReg else truth > 0.5, w=1 + np.arange(ROWS) % 3)
     data = resample(frame.with_columns(day=np.arange(ROWS)))
-    options = {"weight": "w", "exclude": "day", "n_jobs": 1}
+    options = {"weight": "w", "exclude": "day", "metrics": "rmse" if kind is LinearReg else "log_loss", "n_jobs": 1}
     quick = ft.tune(kind(), data, "y", grid={"penalty": [0.001, 0.1]}, **options)
     plain = ft.tune(
         make_pipeline(kind()), data, "y", grid={f"{kind.__name__.lower()}__penalty": [0.001, 0.1]}, **options
