@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
+from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import UserDefinedType
 
@@ -50,7 +51,8 @@ class SparkRows(Batches):
 
     def reduce(self, partial: Step, merge: Step) -> pl.DataFrame:
         parcels = self.pipe(partial)._read(tasks.merging(merge))
-        width = self.partitions if self.height > FEW_ROWS else 1
+        # Spark may plan this pass with more partitions than were counted, so there is at least one stage.
+        width = max(2, self.partitions) if self.height > FEW_ROWS else 1
         while width > 1:
             width = math.ceil(width / FAN_IN)
             moved = parcels.withColumn("origin", sf.spark_partition_id()).repartition(width, "origin")
@@ -79,7 +81,7 @@ class SparkRows(Batches):
 
     def _collect(self, parcels: DataFrame) -> list[pl.DataFrame]:
         receipt = tasks.Receipt()
-        found = sorted(tasks.unpack(parcels.toArrow().to_batches(), receipt), key=lambda piece: piece[0])
+        found = list(tasks.unpack(parcels.toArrow().to_batches(), receipt))
         if receipt.error is not None:
             raise receipt.error
         self.digests.add(receipt.digest)
@@ -88,7 +90,7 @@ class SparkRows(Batches):
                 "The Spark DataFrame gave different rows when it was read again, as it can after limit(), sample() "
                 "or a random function, or while its source changes. Fix its rows first: data.localCheckpoint()."
             )
-        return [table for _, table in found]
+        return [table for _, table in sorted(found, key=lambda piece: piece[0])]
 
 
 def open_spark(data: Any, used: Sequence[Column]) -> SparkRows:
@@ -115,7 +117,7 @@ def with_columns(data: Any, inputs: Sequence[Column], transform: Callable[[pl.Da
     def extend(rows: Iterator[pa.Array]) -> Iterator[pa.Array]:
         return function(rows)
 
-    new = sf.arrow_udf(extend, from_arrow_schema(added.to_arrow().schema))(sf.struct(*places))
+    new = arrow_udf(extend, from_arrow_schema(added.to_arrow().schema))(sf.struct(*places))
     numbered = _numbered(data)
     extended = numbered.withColumn("added", new).select(*numbered.columns, "added.*")
     return extended.toDF(*data.columns, *added.columns)
