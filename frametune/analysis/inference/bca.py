@@ -14,6 +14,8 @@ from frametune.analysis.inference.steps import Array
 MOST_UNDEFINED = 0.1
 """The share of the resamples in which a statistic may be undefined, as when they hold no positive."""
 _ROUNDING = 1e-12
+_LEAST_FREEDOM = 8
+"""Letting kurtosis go below this widened intervals in simulation, and hardly raised their coverage."""
 
 
 def defined(resampled: Array) -> Array | None:
@@ -27,12 +29,17 @@ def varies(resampled: Array, scale: float) -> bool:
     return bool(np.ptp(resampled) > _ROUNDING * abs(scale))
 
 
+def spread(resampled: Array) -> float:
+    """The standard deviation, of numbers too large or small to square too."""
+    return float(np.hypot.reduce(resampled - resampled.mean()) / math.sqrt(len(resampled)))
+
+
 class Bca:
     """`members` counts the independent rows or clusters. The resampled values must vary."""
 
     def __init__(self, value: float, resampled: Array, jackknifed: Array, members: int) -> None:
         count, slack = len(resampled), _ROUNDING * np.abs(resampled).max()
-        self._value, self._sorted, self._spread = value, np.sort(resampled), float(resampled.std())
+        self._value, self._sorted, self._spread = value, np.sort(resampled), spread(resampled)
         self._z = ndtri(np.arange(1, count + 1) / (count + 1))
         below = (np.sum(resampled < value - slack) + np.sum(resampled <= value + slack)) / 2
         self._bias = float(ndtri((below + 0.5) / (count + 1)))
@@ -74,4 +81,5 @@ def _shape(jackknifed: Array, members: int) -> tuple[float, float]:
     influence = (known.mean() - known) / np.ptp(known)
     influence /= np.linalg.norm(influence)
     excess = max(0.0, np.sum(influence**4) - 3 / len(known))
-    return float(np.sum(influence**3) / 6), 1 / (1 / (members - 1) + excess / 2)
+    freedom = max(1 / (1 / (members - 1) + excess / 2), min(members - 1, _LEAST_FREEDOM))
+    return float(np.sum(influence**3) / 6), freedom

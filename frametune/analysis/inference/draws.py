@@ -9,7 +9,6 @@ from frametune.analysis.inference.groups import Group
 from frametune.analysis.inference.sample import MOST_UNITS
 from frametune.analysis.inference.steps import Array
 
-FEWEST_MEMBERS = 5
 _BLOCKS = 100
 _AT_ONCE = 10_000_000
 # The quantiles of Poisson(1). Looking them up is ten times faster than NumPy's sampler.

@@ -1,7 +1,6 @@
 """A table's rows in memory, group by group, and dealt into the units that are drawn."""
 
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from frametune.sources.batches import unchanged
 
 MEMBER = "member"
 """Numbers a group's clusters, or else its rows, from 0 in a random order. Null where the weight is zero."""
+FEWEST_MEMBERS = 5
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ def held_rows(task: Task) -> pl.DataFrame:
     return with_group(task.table.rows.reduce(unchanged, unchanged))
 
 
-def each_group(task: Task, rows: pl.DataFrame, seed: int) -> Iterator[Group]:
-    """The groups that have rows. What is drawn for one depends on neither the rows' order nor the other groups."""
+def groups_of(task: Task, rows: pl.DataFrame, seed: int) -> list[Group]:
+    """The groups with enough members. What is drawn for one ignores the rows' order and the other groups."""
     table, cluster = task.table, task.predictions.extras.get(CLUSTER)
     first = [] if cluster is None else [cluster.label]
     rows = rows.sort(GROUP, *first, *(name for name in rows.columns if name != GROUP))
@@ -39,11 +39,21 @@ def each_group(task: Task, rows: pl.DataFrame, seed: int) -> Iterator[Group]:
     member = pl.when(used).then(used.cum_sum() if cluster is None else pl.when(used).then(*first).rank("dense"))
     rows = rows.with_columns((member.over(GROUP).cast(pl.Int64) - 1).alias(MEMBER))
 
-    start = 0
-    for length, number in rows[GROUP].rle().struct.unnest().iter_rows():
-        part, start = rows.slice(start, length), start + length
+    groups = []
+    extents = (
+        rows.with_row_index().group_by(GROUP, maintain_order=True).agg(pl.first("index"), pl.len(), pl.max(MEMBER) + 1)
+    )
+    for number, start, length, members in extents.filter(pl.col(MEMBER) >= FEWEST_MEMBERS).iter_rows():
         keys = [str(key) for key in table.groups.row(number)] if table.is_grouped else []
         random = np.random.default_rng([int(seed) % 2**64, zlib.crc32(repr(keys).encode())])
-        members = part[MEMBER].drop_nulls().n_unique()
+        part = rows.slice(start, length)
         shuffled = pl.Series(MEMBER, random.permutation(members)).gather(part[MEMBER])
-        yield Group(number, part.with_columns(shuffled), members, random)
+        groups.append(Group(number, part.with_columns(shuffled), members, random))
+    return groups
+
+
+def row_by_row(group: Group) -> Group:
+    """The group without its clusters."""
+    rows = group.rows.drop_nulls(MEMBER)
+    shuffled = pl.Series(MEMBER, group.random.permutation(rows.height))
+    return Group(group.number, rows.with_columns(shuffled), rows.height, group.random)

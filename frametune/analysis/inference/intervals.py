@@ -7,15 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from frametune.analysis.inference import classical
 from frametune.analysis.inference.bca import Bca, defined, varies
-from frametune.analysis.inference.draws import FEWEST_MEMBERS, jackknife_counts, poisson_counts
-from frametune.analysis.inference.groups import Group, each_group, held_rows
+from frametune.analysis.inference.draws import jackknife_counts, poisson_counts
+from frametune.analysis.inference.groups import Group, groups_of, held_rows
 from frametune.analysis.inference.kernel import Resampled
 from frametune.analysis.inference.sample import Sample
 from frametune.analysis.inference.settings import Resampling
 from frametune.analysis.inference.steps import Array
+from frametune.analysis.inference.threads import in_threads
 from frametune.analysis.plan import Measure, Plan
 from frametune.analysis.table import GROUP
 from frametune.analysis.task import Task
@@ -111,15 +113,20 @@ def _by_bootstrap(
     values = [each.measure.over(kernel) for each in statistics]
     values += [each.baseline.over(kernel) for each in statistics if each.baseline is not None]
     found = np.full((len(statistics), task.table.size, len(_FOUND)), np.nan)
-    for group in each_group(task, rows, resampling.seed):
-        if group.members < FEWEST_MEMBERS:
-            continue
-        sample = Sample(kernel, values, group.rows)
-        observed, jackknifed = sample.observed(), sample(jackknife_counts(group))
-        resampled = np.vstack([sample(counts) for counts in poisson_counts(group, resampling.resamples)])
+
+    def fill_in(group: Group) -> None:
+        sample, batches = Sample(kernel, values, group.rows), poisson_counts(group, resampling.resamples)
+        left_out = jackknife_counts(group)
+        # In a small group a call costs more than its arithmetic, so one call does all three kinds of column.
+        first = sample(np.hstack([np.ones_like(left_out[:, :1]), left_out, next(batches)]))
+        (observed,), jackknifed, resampled = np.split(first, [1, 1 + left_out.shape[1]])
+        resampled = np.vstack([resampled, *map(sample, batches)])
         for i, each in enumerate(statistics):
             own = slice(i, None, len(statistics))
             found[i, group.number] = _read_off(each, group, observed[own], resampled[:, own], jackknifed[:, own], level)
+
+    with threadpool_limits(1, "blas"):
+        in_threads(fill_in, groups_of(task, rows, resampling.seed))
     return [task.table.every_group.hstack(pl.DataFrame(each, _FOUND, orient="row").fill_nan(None)) for each in found]
 
 

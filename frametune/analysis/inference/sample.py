@@ -5,7 +5,6 @@ by unit, so that a batch of resamples takes a matrix product and no copy of the 
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,13 @@ import polars as pl
 from frametune.analysis.inference.groups import MEMBER
 from frametune.analysis.inference.kernel import Resampled
 from frametune.analysis.inference.steps import Array, Steps, summing
+from frametune.analysis.inference.threads import in_threads
 from frametune.errors import FrametuneError
 from frametune.metrics.rows import AMOUNT
 
 MOST_UNITS = 10_000
 """More members than this share units, at random. That moves a standard error by about 0.7%."""
-_CELLS = 400_000
+_CELLS = 600_000
 """The numbers in one of a batch's working arrays."""
 _LARGEST = 100
 """A maximum is looked for in this many units. No resample misses them all."""
@@ -64,11 +64,7 @@ class Sample:
         def batch(start: int) -> Array:
             return self._batch(counts[self._held, start : start + width].astype(float))
 
-        starts = range(0, counts.shape[1], width)
-        if len(starts) < 4:
-            return np.vstack([batch(start) for start in starts])
-        with ThreadPoolExecutor(min(pl.thread_pool_size(), 8)) as pool:
-            return np.vstack(list(pool.map(batch, starts)))
+        return np.vstack(in_threads(batch, range(0, counts.shape[1], width)))
 
     def _batch(self, counts: Array) -> Array:
         with np.errstate(invalid="ignore", over="ignore"):  # a row's term may be infinite, as in mape with a zero

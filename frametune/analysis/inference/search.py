@@ -1,14 +1,15 @@
 """Every slice of every group, tested, and then held to a rate of false discoveries."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
-from frametune.analysis.inference.draws import FEWEST_MEMBERS
-from frametune.analysis.inference.groups import each_group, held_rows
+from frametune.analysis.inference.groups import Group, groups_of, held_rows
 from frametune.analysis.inference.levels import Levels, levels_of
 from frametune.analysis.inference.settings import Resampling
+from frametune.analysis.inference.threads import in_threads
 from frametune.analysis.inference.weakness import Reference, question_of
 from frametune.analysis.plan import Plan
 from frametune.analysis.table import GROUP
@@ -19,7 +20,7 @@ MOST_SLICES = 100_000
 _SCHEMA = {
     GROUP: pl.UInt32,
     **dict.fromkeys(["model", "slice", "column", "level", "column_2", "level_2"], pl.String),
-    **dict.fromkeys(["value", "overall", "p_value"], pl.Float64),
+    **dict.fromkeys(["value", "p_value", "overall"], pl.Float64),
     "n": pl.Int64,
 }
 
@@ -37,17 +38,19 @@ def search(
     _check_count(rows, cuts, min_rows)
 
     questions = [question_of(each, task.table.weight) for model in task.models for each in plan.measures(model)]
-    tested = []
-    for group in each_group(task, rows, resampling.seed):
-        if group.members < FEWEST_MEMBERS or group.rows.height <= min_rows:
-            continue
+
+    def test_slices(group: Group) -> list[tuple[object, ...]]:
         references = [Reference(question, group, resampling) for question in questions]
-        for codes, chosen in _slices(group.rows, cuts, min_rows):
-            for model, reference in zip(task.models, references, strict=True):
-                if outcome := reference.test(chosen, fdr):
-                    value, p_value = outcome
-                    names = _names(levels, codes)
-                    tested.append((group.number, model.name, *names, value, reference.value, p_value, chosen.height))
+        return [
+            (group.number, model.name, *_names(levels, codes), *outcome, reference.value, chosen.height)
+            for codes, chosen in _slices(group.rows, cuts, min_rows)
+            for model, reference in zip(task.models, references, strict=True)
+            if (outcome := reference.test(chosen, fdr))
+        ]
+
+    groups = [group for group in groups_of(task, rows, resampling.seed) if group.rows.height > min_rows]
+    with threadpool_limits(1, "blas"):
+        tested = list(chain.from_iterable(in_threads(test_slices, groups)))
     if not tested:
         warn(
             f"No slice could be tested. One needs min_rows={min_rows:,} rows, though not all of its group's, and a "

@@ -14,17 +14,19 @@ import polars as pl
 from scipy.special import stdtr
 
 from frametune.analysis.inference import classical
-from frametune.analysis.inference.bca import defined, varies
-from frametune.analysis.inference.draws import FEWEST_MEMBERS, poisson_counts
-from frametune.analysis.inference.groups import MEMBER, Group
+from frametune.analysis.inference.bca import defined, spread, varies
+from frametune.analysis.inference.draws import poisson_counts
+from frametune.analysis.inference.groups import FEWEST_MEMBERS, MEMBER, Group, row_by_row
 from frametune.analysis.inference.kernel import Resampled
 from frametune.analysis.inference.sample import MOST_UNITS, Sample
 from frametune.analysis.inference.settings import Resampling
+from frametune.analysis.inference.steps import Array
 from frametune.analysis.plan import Measure
 from frametune.metrics.catalogue import Family
 from frametune.metrics.inputs import Input
 
 _THINNING = 4
+_MOST_THINNED = 200
 
 
 @dataclass(frozen=True)
@@ -49,61 +51,38 @@ def question_of(measure: Measure, weight: pl.Expr | None) -> Question:
     return Question(measure, kernel, [measure.over(kernel), *bases])
 
 
-class Reference:
-    """A group, as what its slices are held against."""
+class _Chance:
+    """What the metric does on a random share of a group's members."""
 
-    def __init__(self, question: Question, group: Group, resampling: Resampling) -> None:
-        self._question, self._group, self._resampling = question, group, resampling
+    def __init__(self, question: Question, group: Group, resamples: int) -> None:
+        self._question, self._group, self._resamples = question, group, resamples
         self._sample = question.sample(group.rows)
-        observed = self._sample.observed()
-        self.value, self._bases = float(observed[0]), observed[1:]
-        self._counts = list(poisson_counts(group, resampling.resamples))
-        self._resampled = self._resample(self._sample)
+        self.value, *self.bases = self._sample.observed()
+        self._counts = list(poisson_counts(group, resamples))
+        self.resampled = self.resample(self._sample)
 
-    def test(self, rows: pl.DataFrame, most: float) -> tuple[float, float] | None:
-        """The slice's value and one-sided p-value, if it can be tested. A p-value over `most` is only a lower bound."""
-        members, overall = rows[MEMBER].drop_nulls().n_unique(), defined(self._resampled)
-        if members < FEWEST_MEMBERS or overall is None or not varies(overall, self.value):
-            return None
-        sample = self._question.sample(rows)
-        value, *bases = sample.observed()
-        if not math.isfinite(value - self.value):
-            return None
-        of_members = members / self._group.members
-        share = min(bases / self._bases) if self._resampling.cluster is None else of_members
-        if share <= 0:
-            return None
-
-        better = self._question.measure.entry.better
-        own_sign, sign = (self._worse_way(x) for x in (value, self.value))
-        gap = own_sign * value - sign * self.value - max(0.0, own_sign * self._drift(of_members))
-        freedom = 1 / (1 / (min(members, MOST_UNITS) - 1) + 1 / (len(overall) - 1))
-
-        def p_value(error: float) -> float:
-            if gap <= 1e-12 * abs(self.value):
-                return 1.0
-            return min(1.0, stdtr(freedom, -gap / error) * (2 if better == "zero" else 1)) if error else 0.0
-
-        by_chance = overall.std() * math.sqrt(max(0.0, 1 / share - 1))
-        if p_value(by_chance) > most:
-            return value, p_value(by_chance)
-        gaps = defined(own_sign * self._resample(sample) - sign * self._resampled)
-        if gaps is None:
-            return value, 1.0
-        return value, p_value(max(by_chance, gaps.std() * math.sqrt(members / (members - 1))))
-
-    def _worse_way(self, value: float) -> float:
-        better = self._question.measure.entry.better
-        return math.copysign(1, value) if better == "zero" else 1 if better == "lower" else -1
-
-    def _resample(self, sample: Sample) -> np.ndarray:
+    def resample(self, sample: Sample) -> Array:
+        """With the same draws for every slice, so that its gap from the group is paired."""
         return np.concatenate([sample(counts)[:, 0] for counts in self._counts])
 
-    def _drift(self, share: float) -> float:
+    def error(self, share: float) -> float:
+        """The standard error of the gap from the group's value."""
+        return self._spread * math.sqrt(max(0.0, 1 / share - 1))
+
+    def drift(self, share: float) -> float:
         """How far the metric moves merely by being taken on fewer rows, as calibration_error does."""
         scales, drifts = self._drifts
         scale = 1 / math.sqrt(share)
         return float(np.interp(scale, scales, drifts) * max(1.0, scale / scales[-1]))
+
+    @cached_property
+    def is_testable(self) -> bool:
+        kept = defined(self.resampled)
+        return math.isfinite(self.value) and kept is not None and varies(kept, self.value)
+
+    @cached_property
+    def _spread(self) -> float:
+        return spread(self.resampled[np.isfinite(self.resampled)])
 
     @cached_property
     def _drifts(self) -> tuple[list[float], list[float]]:
@@ -111,7 +90,7 @@ class Reference:
         group, scales, drifts = self._group, [1.0], [0.0]
         members, sample, value = group.members, self._sample, self.value
         while members >= _THINNING * FEWEST_MEMBERS and math.isfinite(value):
-            shape = (min(members, MOST_UNITS), min(self._resampling.resamples, 200))
+            shape = (min(members, MOST_UNITS), min(self._resamples, _MOST_THINNED))
             thinned = defined(sample(group.random.integers(_THINNING, size=shape, dtype=np.uint8) == 0)[:, 0])
             if thinned is None:
                 break
@@ -121,3 +100,48 @@ class Reference:
             sample = self._question.sample(group.rows.filter(pl.col(MEMBER) < members))
             value = sample.observed()[0]
         return scales, drifts
+
+
+class Reference:
+    """A group, as what its slices are held against."""
+
+    def __init__(self, question: Question, group: Group, resampling: Resampling) -> None:
+        self._question, self._group, self._resamples = question, group, resampling.resamples
+        self._of_members = self._of_rows = _Chance(question, group, resampling.resamples)
+        self.value = self._of_members.value
+        if resampling.cluster is not None:
+            # A slice may take whole clusters or cut across them, so it is held against both kinds of chance.
+            self._of_rows = _Chance(question, row_by_row(group), resampling.resamples)
+
+    def test(self, rows: pl.DataFrame, most: float) -> tuple[float, float] | None:
+        """The slice's value and one-sided p-value, if it can be tested. A p-value over `most` is only a lower bound."""
+        members, of_members, of_rows = rows[MEMBER].drop_nulls().n_unique(), self._of_members, self._of_rows
+        if members < FEWEST_MEMBERS or not (of_members.is_testable and of_rows.is_testable):
+            return None
+        sample = self._question.sample(rows)
+        value, *bases = sample.observed()
+        if not math.isfinite(value):
+            return None
+
+        own_sign, sign = self._worse_way(value), self._worse_way(self.value)
+        member_share, row_share = members / self._group.members, rows[MEMBER].count() / self._group.rows[MEMBER].count()
+        drift = max(0.0, own_sign * of_members.drift(member_share), own_sign * of_rows.drift(row_share))
+        gap = own_sign * value - sign * self.value - drift
+        error = of_rows.error(min(np.divide(bases, of_rows.bases)))
+        if of_members is not of_rows:
+            error = max(error, of_members.error(member_share))
+        if (p_value := self._p_value(gap, error, members)) > most:
+            return value, p_value
+        gaps = defined(own_sign * of_members.resample(sample) - sign * of_members.resampled)
+        own_error = math.inf if gaps is None else spread(gaps) * math.sqrt(members / (members - 1))
+        return value, self._p_value(gap, max(error, own_error), members)
+
+    def _p_value(self, gap: float, error: float, members: int) -> float:
+        if gap <= 0 or not error:
+            return 1.0
+        freedom = 1 / (1 / (members - 1) + 1 / (self._resamples - 1))
+        return float(stdtr(freedom, -gap / error)) * (2 if self._question.measure.entry.better == "zero" else 1)
+
+    def _worse_way(self, value: float) -> float:
+        better = self._question.measure.entry.better
+        return math.copysign(1, value) if better == "zero" else 1 if better == "lower" else -1

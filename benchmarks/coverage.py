@@ -1,0 +1,139 @@
+"""How often 95% intervals hold the true value, and how often tests find a difference that is not there.
+
+Run `python -m benchmarks.coverage`, which takes about five CPU minutes and prints the tables of docs/intervals.md.
+The true values come from scikit-learn, on one very large table from the same design.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, ndtri
+from sklearn import metrics as oracle
+
+import frametune as ft
+from benchmarks.harness import rows
+
+BINARY = ["roc_auc", "average_precision", "f1"]
+METRICS = [*BINARY, "rmse"]
+
+
+@dataclass(frozen=True)
+class Design:
+    name: str
+    rows: int = 500
+    prevalence: float = 0.2
+    is_weighted: bool = False
+    clusters: int | None = None
+    ignores_clusters: bool = False
+    has_heavy_tails: bool = False
+
+    @property
+    def options(self) -> dict[str, str]:
+        weight = {"weight": "weight"} if self.is_weighted else {}
+        return weight | ({"cluster": "cluster"} if self.clusters and not self.ignores_clusters else {})
+
+    def draw(self, tables: int, rng: np.random.Generator) -> pl.DataFrame:
+        """Tables one below the other. The models `a` and `b` are equally good, and their errors are correlated."""
+        size = tables * self.rows
+        table = np.arange(size) // self.rows
+        cluster = table * self.clusters + rng.integers(self.clusters, size=size) if self.clusters else np.arange(size)
+
+        def normal() -> np.ndarray:
+            """Standard normal, with half of its variance shared within a cluster."""
+            return (rng.normal(size=cluster.max() + 1)[cluster] + rng.normal(size=size)) / np.sqrt(2)
+
+        event = normal() < ndtri(self.prevalence)
+        shared, amount = normal(), 10 + 3 * normal()
+        spread = np.sqrt(5 / rng.chisquare(5, size)) if self.has_heavy_tails else 1
+        columns = {"table": table, "cluster": cluster, "event": event, "amount": amount}
+        for model in "ab":
+            noise = (shared + normal()) / np.sqrt(2)
+            columns[f"score_{model}"] = expit(noise + 1.2 * event - 0.9)
+            columns[f"forecast_{model}"] = amount + noise * spread
+        return pl.DataFrame(columns | {"weight": np.exp(0.6 * rng.normal(size=size) + 0.2 * shared)})
+
+    def true_values(self, size: int) -> dict[str, float]:
+        table = self.draw(size // self.rows, np.random.default_rng(1))
+        event, score, weight = table["event"], table["score_a"], table["weight"] if self.is_weighted else None
+        return {
+            "roc_auc": oracle.roc_auc_score(event, score, sample_weight=weight),
+            "average_precision": oracle.average_precision_score(event, score, sample_weight=weight),
+            "f1": oracle.f1_score(event, score >= 0.5, sample_weight=weight),
+            "rmse": oracle.root_mean_squared_error(table["amount"], table["forecast_a"], sample_weight=weight),
+        }
+
+
+PLAIN, WEIGHTED = Design("Plain, 500 rows"), Design("Weighted, 500 rows", is_weighted=True)
+CLUSTERED = Design("500 rows in 100 clusters", clusters=100)
+HARD = [
+    Design("100 rows, about 20 positives", rows=100),
+    Design("200 rows, about 10 positives", rows=200, prevalence=0.05),
+    Design("30 rows, about 6 positives", rows=30),
+    Design("300 rows in 30 clusters", rows=300, clusters=30),
+    Design("200 rows in 10 clusters", rows=200, clusters=10),
+    Design("500 rows in 100 clusters, without `cluster=`", clusters=100, ignores_clusters=True),
+    Design("200 rows, heavy-tailed errors", rows=200, has_heavy_tails=True),
+]
+
+
+def coverage(design: Design, tables: int, *, population: int = 1_000_000, resamples: int = 1000) -> dict[str, float]:
+    """For each metric, the share of the intervals that hold the true value, among the tables that got one."""
+    data = design.draw(tables, np.random.default_rng(2))
+    options = {"by": "table", "ci": 0.95, "resamples": resamples, **design.options}
+    found = [ft.evaluate(data, "amount", estimate="forecast_a", metrics="rmse", **options)]
+    if not design.has_heavy_tails:
+        found.append(ft.evaluate(data, "event", score="score_a", metrics=BINARY, **options))
+    truth = pl.col("metric").replace_strict(design.true_values(population))
+    return _share_by_metric(found, truth.is_between("lower", "upper"))
+
+
+def rejections(design: Design, tables: int, *, resamples: int = 1000) -> dict[str, float]:
+    """For each metric, how often `compare` gives two equally good models a p-value below 0.05."""
+    data = design.draw(tables, np.random.default_rng(3))
+    options = {"by": "table", "resamples": resamples, **design.options}
+    found = [
+        ft.compare(data, "event", score=["score_a", "score_b"], metrics=BINARY, **options),
+        ft.compare(data, "amount", estimate=["forecast_a", "forecast_b"], metrics="rmse", **options),
+    ]
+    return _share_by_metric(found, pl.col("p_value") < 0.05)
+
+
+def false_alarms(design: Design, tables: int) -> dict[str, float]:
+    """For each metric, how often `weak_slices` finds anything among 10 slices drawn at random."""
+    rng, alarms = np.random.default_rng(4), dict.fromkeys(METRICS, 0)
+    for _ in range(tables):
+        data = design.draw(1, rng).with_columns(kind=rng.choice(list("abcdef"), design.rows), x=rng.random(design.rows))
+        for metric in METRICS:
+            given = {"truth": "event", "score": "score_a"}
+            given = given if metric in BINARY else {"truth": "amount", "estimate": "forecast_a"}
+            alarms[metric] += (
+                len(ft.weak_slices(data, over=["kind", "x"], metric=metric, **given, **design.options)) > 0
+            )
+    return {metric: count / tables for metric, count in alarms.items()}
+
+
+def _share_by_metric(found: list[pl.DataFrame], condition: pl.Expr) -> dict[str, float]:
+    return dict(pl.concat(found, how="diagonal").group_by("metric").agg(share=condition.mean()).iter_rows())
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", ft.AdviceWarning)
+    usual = [PLAIN, WEIGHTED, CLUSTERED]
+    studies = [
+        ("Coverage", coverage, usual, 2_000),
+        ("Coverage in hard cases", coverage, HARD, 1_000),
+        ("Ties rejected", rejections, usual, 1_000),
+        ("Slices found in noise", false_alarms, usual, 60),
+    ]
+    for title, study, designs, tables in studies:
+        print(f"\n| {title} | {' | '.join(METRICS)} |\n|---|{'--:|' * len(METRICS)}")
+        for design in designs:
+            shares = study(design, max(1, rows(tables)))
+            cells = [f"{shares[metric]:.1%}" if metric in shares else "" for metric in METRICS]
+            print(f"| {design.name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from tests.analysis.conftest import source
+
+__all__ = ["source"]
