@@ -117,9 +117,9 @@ def with_columns(data: Any, inputs: Sequence[Column], transform: Callable[[pl.Da
     def extend(rows: Iterator[pa.Array]) -> Iterator[pa.Array]:
         return function(rows)
 
-    new = arrow_udf(extend, from_arrow_schema(added.to_arrow().schema))(sf.struct(*places))
+    udf = arrow_udf(extend, from_arrow_schema(added.to_arrow().schema))  # type: ignore[call-overload]
     numbered = _numbered(data)
-    extended = numbered.withColumn("added", new).select(*numbered.columns, "added.*")
+    extended = numbered.withColumn("added", udf(sf.struct(*places))).select(*numbered.columns, "added.*")
     return extended.toDF(*data.columns, *added.columns)
 
 
