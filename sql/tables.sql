@@ -3,29 +3,32 @@
 --
 -- A parameter's name is replaced wherever it stands as a column, so inside these macros `per` is called `key`,
 -- and truth, score and weight are y, s and w. CTEs start with _ft_ so that they cannot hide the user's table.
+-- A query on the source gets its column names from outside: an alias within would stand in for a column it lacks.
 
 -- Every row, checked unless another pass does that. An incomplete row stays, with a null w, so that its group does.
 -- `range_fix` is the advice for a score outside [0, 1], or null where any score will do.
 CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range_fix, checked := true) AS TABLE
-    SELECT
-        per AS key,
-        _ft_number(truth) = 1 AS y,
-        _ft_exact_number(score) AS s,
-        CASE WHEN _ft_is_complete(truth, score, weight) THEN _ft_number(weight) END AS w,
-        typeof(score) AS score_type
-    FROM query_table(source)
-    WHERE CASE
-        WHEN NOT checked THEN true
-        -- A row that is plainly good skips the messages, which cost more than the scan.
-        WHEN _ft_is_numeric(truth) AND _ft_is_numeric(score) AND _ft_is_numeric(weight)
-            AND _ft_literal_problem('per', per) IS NULL
-            AND _ft_number(truth) * (_ft_number(truth) - 1) = 0 AND _ft_number(weight) BETWEEN 0 AND 1e308
-            AND (range_fix IS NULL OR _ft_number(score) BETWEEN 0 AND 1)
-        THEN true
-        ELSE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_score_problem(
-            truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END
-        ))) IS NULL
-    END;
+    FROM (
+        SELECT
+            per,
+            _ft_number(truth) = 1,
+            _ft_exact_number(score),
+            CASE WHEN _ft_is_complete(truth, score, weight) THEN _ft_number(weight) END,
+            typeof(score)
+        FROM query_table(source)
+        WHERE CASE
+            WHEN NOT checked THEN true
+            -- A row that is plainly good skips the messages, which cost more than the scan.
+            WHEN _ft_is_numeric(truth) AND _ft_is_numeric(score) AND _ft_is_numeric(weight)
+                AND _ft_literal_problem('per', per) IS NULL
+                AND _ft_number(truth) * (_ft_number(truth) - 1) = 0 AND _ft_number(weight) BETWEEN 0 AND 1e308
+                AND (range_fix IS NULL OR _ft_number(score) BETWEEN 0 AND 1)
+            THEN true
+            ELSE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_score_problem(
+                truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END
+            ))) IS NULL
+        END
+    ) AS _ft_read(key, y, s, w, score_type);
 
 CREATE OR REPLACE MACRO _ft_grid(low, high) AS list_transform(generate_series(low, high), lambda _i: _i / 100::DOUBLE);
 
@@ -118,6 +121,10 @@ CREATE OR REPLACE MACRO _ft_curve(source, truth, score, per, weight, thresholds,
         UNION ALL
         FROM _ft_grid_cells(_ft_grid_rows, thresholds)
     );
+
+-- A threshold of inf that flags nothing, which a curve already has as its row with a null threshold.
+CREATE OR REPLACE MACRO _ft_repeats_nobody(point) AS
+    (point).threshold IS NOT DISTINCT FROM 'inf' AND (point).cells.tp + (point).cells.fp = 0;
 
 CREATE OR REPLACE MACRO _ft_label_metric(name, cells) AS CASE
     WHEN name = 'accuracy' THEN _ft_accuracy(cells)

@@ -11,7 +11,7 @@ CREATE OR REPLACE MACRO ft_roc_curve(source, truth, score, per := NULL, weight :
         SELECT key, '-inf'::DOUBLE AS threshold, {tp: cells.fn, fp: cells.tn, fn: 0, tn: 0} AS cells
         FROM _ft_points WHERE _ft_points.threshold IS NULL
         UNION ALL
-        FROM _ft_points WHERE threshold IS DISTINCT FROM '-inf'
+        FROM _ft_points WHERE threshold IS DISTINCT FROM '-inf' AND NOT _ft_repeats_nobody(_ft_points)
     ) AS point
     ORDER BY key ASC NULLS LAST, point.threshold ASC NULLS LAST;
 
@@ -21,6 +21,7 @@ CREATE OR REPLACE MACRO ft_pr_curve(source, truth, score, per := NULL, weight :=
         key AS per, coalesce(point.threshold, 'inf') AS threshold, _ft_recall(cells) AS recall,
         CASE WHEN point.threshold IS NULL THEN 1 ELSE _ft_precision(cells) END AS "precision"
     FROM _ft_curve(source, truth, score, per, weight, thresholds) AS point
+    WHERE NOT _ft_repeats_nobody(point)
     ORDER BY key ASC NULLS LAST, point.threshold DESC NULLS FIRST;
 
 -- The share of all rows that is flagged, the share of the positives that this finds, and their ratio.
@@ -29,6 +30,7 @@ CREATE OR REPLACE MACRO ft_gain_curve(source, truth, score, per := NULL, weight 
         key AS per, coalesce(point.threshold, 'inf') AS threshold,
         _ft_flagged(cells) AS share, _ft_recall(cells) AS gain, _ft_lift(cells) AS lift
     FROM _ft_curve(source, truth, score, per, weight, thresholds) AS point
+    WHERE NOT _ft_repeats_nobody(point)
     ORDER BY key ASC NULLS LAST, point.threshold DESC NULLS FIRST;
 
 -- The cells and the usual metrics at each threshold: by default 0, 0.01 ... 1.

@@ -1,15 +1,13 @@
 -- Tables of predicted labels: FROM ft_<table>(source, truth, estimate, per := NULL, weight := 1).
 
--- Weight and rows per pair of labels: key y p w n. Rows that do not count gather under null labels.
+-- Weight and rows per pair of labels: key y p w n. Incomplete rows gather under null labels.
 CREATE OR REPLACE MACRO _ft_label_counts(source, truth, estimate, per, weight) AS TABLE
-    SELECT key, CASE WHEN w > 0 THEN y END AS y, CASE WHEN w > 0 THEN p END AS p, sum(w) AS w, count(w) AS n
+    SELECT key, CASE WHEN w >= 0 THEN y END AS y, CASE WHEN w >= 0 THEN p END AS p, sum(w) AS w, count(w) AS n
     FROM (
-        SELECT
-            per AS key, truth AS y, estimate AS p,
-            CASE WHEN _ft_is_complete(truth, estimate, weight) THEN _ft_number(weight) END AS w
+        SELECT per, truth, estimate, CASE WHEN _ft_is_complete(truth, estimate, weight) THEN _ft_number(weight) END
         FROM query_table(source)
         WHERE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_labels_problem(truth, estimate, weight))) IS NULL
-    )
+    ) AS _ft_read(key, y, p, w)
     GROUP BY 1, 2, 3;
 
 -- The weight of every pair of labels, empty cells included. Conditions and 0/1 always give four cells.
@@ -42,13 +40,13 @@ CREATE OR REPLACE MACRO ft_class_metrics(source, truth, estimate, per := NULL, w
     ),
     _ft_classes AS (
         SELECT
-            key, label,
+            key, CASE WHEN w > 0 THEN label END AS label,
             _ft_sum_where(is_truth AND is_right, w) AS tp,
             _ft_sum_where(NOT is_truth AND NOT is_right, w) AS fp,
             _ft_sum_where(is_truth AND NOT is_right, w) AS fn,
             sum(n) AS n
         FROM _ft_sides
-        GROUP BY key, label
+        GROUP BY 1, 2
     ),
     _ft_cells AS (
         SELECT

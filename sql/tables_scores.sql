@@ -142,10 +142,10 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
 CREATE OR REPLACE MACRO ft_multiclass_roc_auc(
     source, truth, score, per := NULL, weight := 1, average := 'macro'
 ) AS TABLE
-    WITH _ft_wide AS NOT MATERIALIZED (
+    WITH _ft_wide(key, label, entries, w) AS NOT MATERIALIZED (
         SELECT
-            per AS key, _ft_label(truth) AS label, map_entries(score) AS entries,
-            CASE WHEN _ft_is_complete(truth, _ft_all_scores(score), weight) THEN _ft_number(weight) END AS w
+            per, _ft_label(truth), map_entries(score),
+            CASE WHEN _ft_is_complete(truth, _ft_all_scores(score), weight) THEN _ft_number(weight) END
         FROM query_table(source)
         WHERE _ft_raise(coalesce(
             _ft_literal_problem('per', per), _ft_class_scores_problem(truth, score, weight, NULL)

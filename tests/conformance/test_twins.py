@@ -1,5 +1,7 @@
 """Each table macro gives its Python function's columns, rows, row order and defaults."""
 
+from math import inf
+
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -11,6 +13,7 @@ from tests.sql.bare import literal, query
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.FrametuneWarning")
 WEIGHTS = pytest.mark.parametrize("weight", [None, "weight"])
 GIVEN = {"thresholds": [0.7, 0.3, 0.3, 0.0, 0.55]}
+ENDS = {"thresholds": [-inf, 0.5, inf]}
 
 
 def assert_twins(macro, columns, function, stack, weight, **options):
@@ -33,6 +36,7 @@ def assert_twins(macro, columns, function, stack, weight, **options):
             for stack, options in [("awkward", {}), ("awkward", GIVEN), ("narrow", {})]
         ),
         *((name, "unbounded", {}) for name in ("roc_curve", "pr_curve", "gain_curve")),
+        *((name, "unbounded", ENDS) for name in ("roc_curve", "pr_curve", "gain_curve", "threshold_metrics")),
         ("threshold_metrics", "unbounded", GIVEN),
         ("calibration_curve", "awkward", {}),
         ("calibration_curve", "narrow", {"bins": 5}),
@@ -64,6 +68,13 @@ def test_confusion_matrix(truth, estimate, weight):
         return ft.confusion_matrix(table, truth, estimate=estimate, **options)
 
     assert_twins("confusion_matrix", f"{truth}, {estimate}", function, "awkward", weight)
+
+
+@pytest.mark.parametrize(("weights", "right"), [([1, 0], [1, 0, 0, 0]), ([0, 0], [0, 0, 0, 0])])
+def test_a_label_of_weight_zero_keeps_its_cells(weights, right):
+    table = pl.DataFrame({"y": ["a", "b"], "w": weights})
+    assert query("FROM ft_confusion_matrix(t, y, y, weight := w)", t=table)["n"].to_list() == right
+    assert ft.confusion_matrix(table, "y", estimate="y", weight="w")["n"].to_list() == right
 
 
 @WEIGHTS

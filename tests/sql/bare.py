@@ -1,5 +1,6 @@
 """A DuckDB connection that has read the files in sql/ and knows nothing else of frametune."""
 
+import math
 from functools import cache
 from pathlib import Path
 
@@ -33,4 +34,6 @@ def literal(value: object) -> str:
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
+    if value in (math.inf, -math.inf):
+        return f"'{value}'::DOUBLE"
     return "NULL" if value is None else str(value)

@@ -59,6 +59,13 @@ def test_a_users_names_cannot_collide_with_ours(macro):
 
 
 @EVERY_TABLE_MACRO
+@pytest.mark.parametrize("missing", ["key", "y", "s", "p", "label"])
+def test_a_missing_column_is_not_taken_for_one_of_ours(macro, missing):
+    with pytest.raises(duckdb.BinderException, match=f'"{missing}" not found'):
+        query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := event, weight := {missing})", t=TABLE)
+
+
+@EVERY_TABLE_MACRO
 def test_a_null_key_is_a_group_and_comes_last(macro):
     found = query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := nullif(name, 'plain'))", t=TABLE)
     assert found["per"].unique(maintain_order=True).to_list() == ["ties", None]
