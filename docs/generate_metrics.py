@@ -74,9 +74,9 @@ and the last one holds 1 too.
     Family.RANKING: """\
 ## Ranking
 
-`ft.<name>(truth, score, *, weight=None, positive=None, average=None)`. Only the order of the scores matters, and they
-may be infinite. With a score per class, `{{label: column}}`, each class is scored against the rest, and `average` is
-`"macro"` (the default) or `"weighted"`.
+`ft.<name>(truth, score, *, weight=None, positive=None, average=None, labels=None)`. Only the order of the scores
+matters, and they may be infinite. With a score per class, `{{label: column}}`, each class is scored against the rest,
+and `average` is `"macro"` (the default) or `"weighted"`, over all classes or those in `labels`.
 """,
 }
 

@@ -8,7 +8,8 @@ from statistics import NormalDist
 import polars as pl
 
 from frametune.analysis.plan import Measure, Plan
-from frametune.analysis.task import SLACK, Task
+from frametune.analysis.task import Task
+from frametune.analysis.top import SLACK
 from frametune.errors import AdviceWarning, FrametuneWarning, warn
 from frametune.metrics.cells import Cells, binary_cells
 from frametune.metrics.inputs import Input, comparable_labels

@@ -8,15 +8,16 @@ import polars as pl
 
 from frametune.analysis.cell_metrics import check_of_cells, with_metrics
 from frametune.analysis.costs import Costs, CostsByCell
-from frametune.analysis.cuts import Outside, cut_at_every_score
+from frametune.analysis.cuts import Outside, cut_at_every_score, scored
 from frametune.analysis.defaults import BINARY
 from frametune.analysis.grids import cells_at_end
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Scores, open_predictions
 from frametune.analysis.ranges import descend
 from frametune.analysis.table import GROUP, with_group
-from frametune.analysis.task import SLACK, Contest, Task, within_top
+from frametune.analysis.task import Contest, Task
 from frametune.analysis.thresholds import as_result
+from frametune.analysis.top import SLACK, within_top
 from frametune.errors import FrametuneError, warn
 from frametune.metrics.catalogue import Metric, Metrics, resolve
 from frametune.metrics.cells import CELLS
@@ -88,9 +89,8 @@ class _Search:
             raise FrametuneError("Say what makes a threshold best: maximize='f1', costs={'fp': 1, 'fn': 5} or top=0.1.")
         if maximize is not None and not isinstance(maximize, str | Metric):
             raise FrametuneError(f"maximize takes one metric, such as 'f1', not {maximize!r}.")
-        if top is not None:
-            check_option("top", top, between=(0, 1))
-        self.costs, self._allowed = costs, [within_top(top)]
+        self.costs = costs
+        self._allowed = [] if top is None else [within_top(check_option("top", top, between=(0, 1)))]
         self._shown = {entry.name: entry for entry in resolve(BINARY if metrics is None else metrics)}
         self._used: list[str] = []
         # Rounded, so that the last digits do not decide between equally good thresholds.
@@ -102,8 +102,8 @@ class _Search:
             if not isinstance(bounds or {}, Mapping):
                 raise FrametuneError(f"{option} maps metrics to bounds, as in {option}={{'precision': 0.9}}.")
             for name, bound in (bounds or {}).items():
-                check_option(f"{option}[{name!r}]", bound)
-                self._allowed.append(sign * (self._use(name) - float(bound)) >= -SLACK)
+                limit = check_option(f"{option}[{name!r}]", bound)
+                self._allowed.append(sign * (self._use(name) - limit) >= -SLACK)
         check_of_cells(list(self._shown.values()))
 
     def _use(self, metric: str | Metric) -> pl.Expr:
@@ -119,16 +119,16 @@ class _Search:
         # No threshold leaves out a score of inf, and a group without rows has no threshold at all.
         nobody = nobody.filter(task.summary.collect(highest=highest)["highest"] < math.inf)
         totals = {"positives": pl.col("tp") + pl.col("fn"), "negatives": pl.col("fp") + pl.col("tn")}
-        columns, best_of = ["threshold", *CELLS, *costs], self._best_of
+        columns = ["threshold", *CELLS, *costs]
 
         def best_in_range(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
             cuts = cut_at_every_score(rows, outside).rename({"score": "threshold"})
-            return with_group(best_of(cuts, [GROUP] if GROUP in rows.columns else [], columns))
+            return with_group(self._best_of(cuts, [GROUP] if GROUP in rows.columns else [], columns))
 
-        found = descend(table, {**task.scored(contest.event, contest.score), **costs}, best_in_range)
+        found = descend(table, scored(contest.event, contest.score.number, table.weight) | costs, best_in_range)
         rivals = pl.concat([nobody, found], how="diagonal").sort("threshold", descending=True).with_columns(**totals)
-        best = as_result(table, best_of(rivals.lazy(), [GROUP], columns), list(self._shown.values()), self.costs)
-        return table.spread(best)
+        best = self._best_of(rivals.lazy(), [GROUP], columns)
+        return table.spread(as_result(table, best, list(self._shown.values()), self.costs))
 
     def _best_of(self, cuts: pl.LazyFrame, by: list[str], columns: list[str]) -> pl.DataFrame:
         """`cuts` go from the highest threshold down, so the first of the best is the one to keep."""

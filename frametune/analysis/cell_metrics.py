@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from frametune.analysis.cuts import COSTS
+from frametune.analysis.table import GROUP
 from frametune.errors import FrametuneError
 from frametune.metrics.catalogue import Entry, Family
 from frametune.metrics.cells import CELLS, named_cells
 from frametune.metrics.define import in_range
+
+_TAKEN = {"threshold", "cost", "model", "class", *CELLS, GROUP, "index", "positives", "negatives", *COSTS.values()}
+"""The columns of the result, and those that lead to it."""
 
 
 def check_of_cells(entries: Sequence[Entry]) -> None:
@@ -18,8 +23,8 @@ def check_of_cells(entries: Sequence[Entry]) -> None:
             )
         if fixed := entry.keywords.keys() & {"threshold", "average", "labels", "positive", "weight"}:
             raise FrametuneError(f"{entry.name} is taken at each threshold here, so it cannot have {min(fixed)}=.")
-        if entry.name in ("threshold", "cost", "model", "class", *CELLS):
-            raise FrametuneError(f"The result has a column {entry.name!r} of its own. Give the metric another name.")
+        if entry.name in _TAKEN:
+            raise FrametuneError(f"The name {entry.name!r} is taken by another column. Give the metric another name.")
 
 
 def with_metrics(cells: pl.LazyFrame, entries: Sequence[Entry]) -> pl.LazyFrame:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from frametune.analysis.advice import event_cells, warn_of_few_flagged
+from frametune.analysis.classes import label_pair
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.limits import MOST_MATRIX_CLASSES, check_result_size
 from frametune.analysis.opening import Estimates, Scores, open_predictions
@@ -56,7 +57,7 @@ def confusion_matrix(
 
 
 def _cells(task: Task, model: Model) -> pl.DataFrame:
-    truth, estimate, classes = task.label_pair(model)
+    truth, estimate, classes = label_pair(task, model)
     check_result_size(task.table.size * len(task.models), len(classes) ** 2, "cells")
     if isinstance(task.truth.dtype, pl.Enum) and truth.is_text:
         classes = classes[classes.cast(task.truth.dtype, strict=False).arg_sort(nulls_last=True)]

@@ -28,8 +28,7 @@ class Costs:
                 self.columns[COSTS[cell]] = cost
                 self._terms.append(pl.col(COSTS[cell]))
             else:
-                check_option(f"The cost of {cell}", cost)
-                self._terms.append(pl.col(cell) * float(cost))
+                self._terms.append(pl.col(cell) * check_option(f"The cost of {cell}", cost))
 
     @property
     def total(self) -> list[pl.Expr]:

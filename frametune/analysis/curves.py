@@ -43,9 +43,10 @@ def roc_curve(
     >>> roc_curve(pl.DataFrame({"y": [0, 1], "prob": [0.2, 0.9]}), "y", "prob").rows()
     [(-inf, 1.0, 0.0), (0.2, 1.0, 0.0), (0.9, 1.0, 1.0), (inf, 0.0, 1.0)]
     """
+    grid = None if thresholds is None else as_grid(thresholds)
 
     def points(task: Task, contest: Contest) -> pl.DataFrame:
-        cells = _from_nobody(task, contest, thresholds).filter(pl.col("threshold") > -math.inf)
+        cells = _from_nobody(task, contest, grid).filter(pl.col("threshold") > -math.inf)
         cells = pl.concat([cells, cells_at_end(task, contest, flagged=True)]).reverse()
         return cells.select(GROUP, "threshold", _rate("sensitivity"), _rate("specificity"))
 
@@ -65,11 +66,12 @@ def pr_curve(
     positive: Label = None,
 ) -> pl.DataFrame:
     """`threshold recall precision` from the highest score down, after a first row of (inf, 0, 1) by convention."""
+    grid = None if thresholds is None else as_grid(thresholds)
 
     def points(task: Task, contest: Contest) -> pl.DataFrame:
         is_opening = pl.int_range(pl.len()) < task.table.size
         precision = pl.when(is_opening).then(1.0).otherwise(_rate("precision"))
-        return _from_nobody(task, contest, thresholds).select(GROUP, "threshold", _rate("recall"), precision=precision)
+        return _from_nobody(task, contest, grid).select(GROUP, "threshold", _rate("recall"), precision=precision)
 
     return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
 
@@ -87,10 +89,11 @@ def gain_curve(
     positive: Label = None,
 ) -> pl.DataFrame:
     """`threshold share gain lift`: flagging this `share` of the rows finds `gain` of the positives."""
+    grid = None if thresholds is None else as_grid(thresholds)
 
     def points(task: Task, contest: Contest) -> pl.DataFrame:
         rates = {"share": _rate("detection_prevalence"), "gain": _rate("recall"), "lift": _rate("lift")}
-        return _from_nobody(task, contest, thresholds).select(GROUP, "threshold", **rates)
+        return _from_nobody(task, contest, grid).select(GROUP, "threshold", **rates)
 
     return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
 
@@ -179,11 +182,11 @@ def _curves(points: Callable[[Task, Contest], pl.DataFrame], data: Data, truth: 
     return task.stack([(contest.model, contest.label, points(task, contest)) for contest in task.contests()])
 
 
-def _from_nobody(task: Task, contest: Contest, thresholds: Thresholds | None) -> pl.DataFrame:
+def _from_nobody(task: Task, contest: Contest, grid: list[float] | None) -> pl.DataFrame:
     """A row for each group with nobody flagged, and then the cells from the highest threshold down."""
-    if thresholds is None:
+    if grid is None:
         return pl.concat([cells_at_end(task, contest, flagged=False), cells_at_scores(task, contest)])
-    cells = cells_on_grid(task, contest, as_grid(thresholds))
+    cells = cells_on_grid(task, contest, grid)
     repeats_nobody = (pl.col("threshold") == math.inf) & (pl.col("tp") + pl.col("fp") == 0)
     return pl.concat([cells_at_end(task, contest, flagged=False), cells.filter(~repeats_nobody)])
 

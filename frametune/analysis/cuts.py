@@ -28,6 +28,11 @@ class Outside:
     below: dict[str, float]
 
 
+def scored(event: pl.Expr, score: pl.Expr, weight: pl.Expr | None) -> dict[str, pl.Expr]:
+    """The columns of such rows."""
+    return {"score": score, "event": event, **({} if weight is None else {"weight": weight})}
+
+
 def amounts(columns: list[str]) -> dict[str, pl.Expr]:
     """What each row adds to the sums that the cells are made of."""
     weight = pl.col("weight") if "weight" in columns else None

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from frametune.analysis.advice import Advice
+from frametune.analysis.classes import label_pair
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.inference.settings import Resampling, check_share, check_table, refuse_spark
 from frametune.analysis.opening import Estimates, Scores, open_predictions
@@ -154,7 +155,7 @@ def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task
 def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
     found = others
     if plan.of_labels:
-        truth, estimate, classes = plan.task.label_pair(model)
+        truth, estimate, classes = label_pair(plan.task, model)
         for label in plan.labels or ():
             truth.equals(label)  # refuses a label of another type
         every_class = plan.classes if others or plan.labels or plan.task.has_class_scores else None

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from frametune.analysis.cuts import COSTS, Outside, cut_at_every_score
+from frametune.analysis.cuts import COSTS, Outside, cut_at_every_score, scored
 from frametune.analysis.limits import check_result_size
 from frametune.analysis.ranges import descend
 from frametune.analysis.table import GROUP, with_group
@@ -25,8 +25,7 @@ def as_grid(thresholds: Thresholds) -> list[float]:
         raise FrametuneError(f"thresholds lists the scores to cut at, as in thresholds=[0.2, 0.5], not {thresholds!r}.")
     grid = set()
     for threshold in thresholds:
-        check_option("Each of thresholds", threshold, infinite=True)
-        grid.add(float(threshold) + 0.0)
+        grid.add(check_option("Each of thresholds", threshold, infinite=True) + 0.0)  # -0.0 is 0.0
     if not grid:
         raise FrametuneError("thresholds is empty. Give at least one, or leave it out.")
     return sorted(grid)
@@ -70,7 +69,7 @@ def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
         cuts = cut_at_every_score(rows, outside).select(*by, pl.col("score").alias("threshold"), *CELLS)
         return with_group(cuts.collect(engine="in-memory")).filter(kept)
 
-    return descend(task.table, task.scored(contest.event, contest.score), cells).filter(kept)
+    return descend(task.table, scored(contest.event, contest.score.number, task.table.weight), cells).filter(kept)
 
 
 def cells_at_end(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -13,8 +13,9 @@ By: TypeAlias = Column | Sequence[Column] | None
 Span: TypeAlias = str | timedelta | None
 
 
-def as_list(columns: By) -> list[Column]:
-    return [] if columns is None else list(columns) if isinstance(columns, list | tuple) else [columns]  # type: ignore[list-item]
+def as_list(given: object) -> list[Any]:
+    """An argument that may be left out, one thing, or a list of them."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
 def names_in(columns: Sequence[Column]) -> list[str]:

@@ -1,6 +1,6 @@
 """Which labels a table holds, and which of them is the event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
 import polars as pl
@@ -8,17 +8,17 @@ import polars as pl
 from frametune.analysis.limits import MOST_CLASSES
 from frametune.analysis.table import Table
 from frametune.errors import FrametuneError, listing
-from frametune.metrics.inputs import Input, Label
+from frametune.metrics.inputs import Input, Label, comparable_labels, plain
 
 _SHOWN = 1_000
 _LIKELY_EVENTS = ("yes", "y", "true", "t", "1", "positive", "pos")
 
 
-def labels_of(table: Table, source: Input, values: pl.Expr | None = None, *, most: int = MOST_CLASSES) -> pl.Series:
-    """The column's labels in ascending order, read from `values` if they need a cast."""
+def labels_of(table: Table, source: Input, *, most: int = MOST_CLASSES) -> pl.Series:
+    """The column's labels in ascending order."""
     if source.dtype.is_nested():
         raise FrametuneError(f"{source.title} is of type {source.dtype}, which cannot hold labels.")
-    found = table.distinct(source.label if values is None else values, most)
+    found = table.distinct(source.label, most)
     if source.can_be_fractional and not (fractions := found.filter(found % 1 != 0)).is_empty():
         raise FrametuneError(
             f"{source.title} holds {fractions[0]!r}, but labels are not fractions. If it is a probability, pass it "
@@ -30,6 +30,22 @@ def labels_of(table: Table, source: Input, values: pl.Expr | None = None, *, mos
             "Is it an id or an amount? Pass the column of classes."
         )
     return found
+
+
+def as_labels(truth: Input, labels: Iterable[Label]) -> pl.Series:
+    """Python values in the type of the truth's labels."""
+    dtype = pl.String if truth.is_text else pl.Float64 if truth.can_be_fractional else truth.dtype
+    return pl.Series(list(map(plain, labels)), strict=False).cast(dtype)
+
+
+def require_shared(truth: Input, truths: pl.Series, estimate: Input, estimates: pl.Series) -> None:
+    """Fail if the two columns' labels are of different kinds, or spelled differently throughout."""
+    comparable_labels(truth, estimate)
+    if set(estimates).isdisjoint(truths) and len(estimates) + len(truths) > 2:
+        raise FrametuneError(
+            f"{truth.title} holds {listing(truths)}, and {estimate.name} holds {listing(estimates)}. "
+            "They have no label in common: spell them alike."
+        )
 
 
 def plain_pair(labels: pl.Series) -> list[Label] | None:

@@ -1,6 +1,7 @@
 """From the arguments that all table functions share to the table and its models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -30,6 +31,17 @@ class Predictions:
     positive: Label
     time: Input | None
     extras: dict[str, Input]
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise FrametuneError(
+            f"Polars could not compute the columns: {cause}. Check the expressions given, and the table's source."
+        ) from error
 
 
 def open_predictions(
@@ -69,28 +81,29 @@ def open_predictions(
         remote = None
         header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
 
-    times = None if time is None or every is None else as_time(header, time)
-    keys = key_columns(header, by, times, every)
-    for name in keys.keys() & set(reserved):
-        raise clash(name)
+    with _naming_failures():
+        times = None if time is None or every is None else as_time(header, time)
+        keys = key_columns(header, by, times, every)
+        for name in keys.keys() & set(reserved):
+            raise clash(name)
 
-    chosen = _Columns(header)
-    observed = chosen.add(truth, "truth")
-    models = [
-        Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
-        for name, part, each in given
-    ]
-    weights = None if weight is None else chosen.add(weight, "weight")
-    needed = list(chosen.inputs)
-    further = {key: chosen.add(part, key) for key, part in extras.items()}
-    order = None
-    if time is not None and ordered:
-        is_text = header.collect_schema()[time] == pl.String
-        order = chosen.add(as_time(header, time) if is_text else time, "time")
+        chosen = _Columns(header)
+        observed = chosen.add(truth, "truth")
+        models = [
+            Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
+            for name, part, each in given
+        ]
+        weights = None if weight is None else chosen.add(weight, "weight")
+        needed = list(chosen.inputs)
+        further = {key: chosen.add(part, key) for key, part in extras.items()}
+        order = None
+        if time is not None and ordered:
+            is_text = header.collect_schema()[time] == pl.String
+            order = chosen.add(as_time(header, time) if is_text else time, "time")
 
-    key_names = {f"key_{i}": name for i, name in enumerate(keys)}
-    selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
-    source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
+        key_names = {f"key_{i}": name for i, name in enumerate(keys)}
+        selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
+        source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
     table = Table(source, key_names, needed, weights)
     return Predictions(table, observed, models, positive, order, further)
 
@@ -124,7 +137,7 @@ class _Columns:
 
 def _pair_up(estimate: Estimates | None, score: Scores | None) -> list[tuple[str | None, Column | None, Score | None]]:
     """Each model's name, estimate and score."""
-    estimates, scores = as_list(estimate), as_list(score)  # type: ignore[arg-type]
+    estimates, scores = as_list(estimate), as_list(score)
     if not estimates and not scores:
         raise FrametuneError(
             "Say which column holds the predictions: estimate= for numbers or labels, or score= for probabilities."
@@ -145,4 +158,4 @@ def _name_of(prediction: Score, place: int) -> str:
     if isinstance(prediction, str):
         return prediction
     name = None if isinstance(prediction, Mapping) else column(prediction).meta.output_name(raise_if_undetermined=False)
-    return name or f"model_{place}"
+    return f"model_{place}" if name in (None, "literal") else str(name)

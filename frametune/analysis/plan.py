@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeAlias
 import polars as pl
 
 from frametune.analysis import labelling
+from frametune.analysis.classes import label_pair, predicted_class
 from frametune.analysis.defaults import default_metrics
 from frametune.analysis.table import Model
 from frametune.analysis.task import Task
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.catalogue import Entry, Family
-from frametune.metrics.families import Prediction
-from frametune.metrics.inputs import Input, Label
+from frametune.metrics.families import Prediction, score_for
+from frametune.metrics.inputs import Input, Label, listed_labels
 from frametune.metrics.rows import Rows
 
 Averaging: TypeAlias = Literal["macro", "weighted", "micro", "hand_till", "none"]
@@ -49,9 +50,7 @@ class Plan:
     ) -> None:
         if average is not None and average not in _AVERAGES:
             raise unknown("average", average, _AVERAGES)
-        if labels is not None and (average is None or isinstance(labels, str) or not len(labels)):
-            raise FrametuneError("labels= lists the classes that an average covers. Give a list, and average= too.")
-        self.task, self.average, self.labels = task, average, None if labels is None else list(labels)
+        self.task, self.average, self.labels = task, average, listed_labels(labels, average)
         self.is_per_class = average == "none"
         self.entries = entries or default_metrics(task, average)
         for entry in self.entries:
@@ -70,6 +69,9 @@ class Plan:
             raise FrametuneError(f"{name} has weights of its own. Give weight= to the table function instead.")
         if (positive := entry.keywords.get("positive")) is not None:
             labelling.require_label(task.table, [task.truth], positive)
+            reads_score = entry.family is not Family.LABELS or "threshold" in entry.keywords
+            if reads_score and task.positive not in (None, positive):
+                raise FrametuneError(f"{name} has positive={positive!r}, but the score is for {task.positive!r}.")
         if not self.is_per_class:
             return
         if entry.family is Family.REGRESSION or entry.keywords.keys() & {"positive", "average", "labels", "threshold"}:
@@ -95,7 +97,7 @@ class Plan:
     @cached_property
     def classes(self) -> list[Label]:
         """The classes of a result per class."""
-        return self.labels or self.task.label_pair(self.task.models[0])[2].to_list()
+        return self.labels or label_pair(self.task, self.task.models[0])[2].to_list()
 
     def measures(self, model: Model, entries: Sequence[Entry] | None = None) -> Iterator[Measure]:
         """In the order of the result's rows."""
@@ -116,16 +118,12 @@ class Plan:
             return self._of_labels(entry, model, options)
 
         own_positive = options.get("positive") is not None
-        if own_positive and task.has_event_score and task.positive not in (None, options["positive"]):
-            raise FrametuneError(
-                f"{entry.name} has positive={options['positive']!r}, but the score is for {task.positive!r}."
-            )
         truth = task.event if self.is_binary and not own_positive else task.truth
         if entry.family is Family.RANKING and task.has_class_scores and self.average is not None:
-            options.setdefault("average", self.average)
+            options = {"average": self.average, "labels": None if own_positive else self.labels, **options}
         if task.has_score:
             return Measure(entry, model, truth, task.score_of(model), options)
-        return Measure(entry, model, truth, task.flagged(model) if self.is_binary else task.estimate_of(model))
+        return Measure(entry, model, truth, task.flagged(model) if self.is_binary else predicted_class(task, model))
 
     def _of_labels(self, entry: Entry, model: Model, options: dict[str, Any]) -> Measure:
         task, own_positive = self.task, options.get("positive") is not None
@@ -135,15 +133,15 @@ class Plan:
         if "threshold" in options:
             score = task.score_of(model)
             if not isinstance(score, Input):
-                score = score.get(options.get("positive"))  # type: ignore[assignment]
-            if score is None:
-                raise FrametuneError(f"{entry.name} has a threshold, so it needs one class's score. Give positive=.")
+                if not own_positive:
+                    raise FrametuneError(f"{entry.name} has a threshold, so it needs one score. Give positive=.")
+                score = score_for(options["positive"], score)
             return Measure(entry, model, task.truth if own_positive else task.event, score, options)
         if self.is_binary and not own_positive and options.get("labels") is None:
             return Measure(entry, model, task.event, task.flagged(model), options)
         if own_positive and task.has_event_score and not task.has_estimate and task.positive is None:
             return Measure(entry, model, task.truth, task.flagged(model), options)
-        truth, estimate, classes = task.label_pair(model)
+        truth, estimate, classes = label_pair(task, model)
         if entry.averages and not own_positive and options.get("average") is None:
             if len(classes) <= 2 and not task.has_class_scores:
                 labelling.ask_for_positive(task.truth, classes)
@@ -154,10 +152,9 @@ class Plan:
         task = self.task
         if task.has_class_scores and entry.family is not Family.LABELS:
             assert isinstance(model.score, Mapping)
-            if label not in model.score:
-                raise FrametuneError(f"There is no score for the class {label!r}. Add its column to the mapping.")
-            return Measure(entry, model, _is(task.truth, label), model.score[label], entry.keywords, label)
-        truth, estimate, _ = task.label_pair(model)
+            score = score_for(label, model.score)
+            return Measure(entry, model, _is(task.truth, label), score, entry.keywords, label)
+        truth, estimate, _ = label_pair(task, model)
         return Measure(entry, model, _is(truth, label), _is(estimate, label), entry.keywords, label)
 
 

@@ -54,8 +54,8 @@ def descend(
         return weighted.group_by(PART, *by, "score", "event").sum()
 
     # A tie cannot be split between ranges, so a long one has to shrink instead.
-    longest_tie = sample.group_by(GROUP, "score").len()["len"].max() if sample.height else 0
-    shrink = merge_ties if longest_tie > step / 2 else unchanged  # type: ignore[operator]
+    has_long_tie = (sample.group_by(GROUP, "score").len()["len"] > step / 2).any()
+    shrink = merge_ties if has_long_tie else unchanged
     return with_group(rows.map_parts(lambda number, batch: apply(batch, outsides[number]), shrink))
 
 

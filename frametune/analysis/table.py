@@ -150,7 +150,7 @@ class Table:
         counts = self.spread(found.group_by(GROUP).agg(pl.col("n").sum()))
         self._n = counts["n"].fill_null(0)
         left_out = self.rows.height - int(self._n.sum())
-        titles = list(dict.fromkeys(column.title[0].lower() + column.title[1:] for column in self._needed))
+        titles = list(dict.fromkeys(column.name for column in self._needed))
         where = ", ".join(titles) if len(titles) <= 6 else "the truth, a prediction or the weight"
         if left_out == self.rows.height:
             raise FrametuneError(f"Every row has a null or NaN in one of: {where}. Check the join or the source.")

@@ -105,7 +105,8 @@ def _entry(name: str, function: Callable[..., pl.Expr], better: Better) -> Entry
             options = list(inspect.signature(inner).parameters)[2:]
             for option in keywords.keys() - set(options):
                 raise unknown(f"{entry.name} option", option, options)
-            return replace(entry, name=name, function=function, better=better, keywords=keywords)
+            given = {option: value for option, value in keywords.items() if value is not None}
+            return replace(entry, name=name, function=function, better=better, keywords=given)
     parameters = inspect.signature(function).parameters.values()
     takes_weight = any(p.name == "weight" or p.kind is p.VAR_KEYWORD for p in parameters)
     return Entry(name, function if takes_weight else partial(_unweighted, name, function), None, better)

@@ -65,9 +65,9 @@ def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[
     parts = pl.struct(key=field("truth"), tp=right, fp=none, fn=wrong).append(
         pl.struct(key=field("estimate"), tp=none, fp=wrong, fn=none)
     )
-    for label in labels or ():
-        key = pl.lit(label).cast(pl.dtype_of(field("truth")))
-        parts = parts.append(pl.struct(key=key, tp=0.0, fp=0.0, fn=0.0))
+    if labels is not None:
+        listed = pl.lit(pl.Series(labels, strict=False)).cast(pl.dtype_of(field("truth")), strict=False)
+        parts = parts.append(pl.struct(key=listed, tp=0.0, fp=0.0, fn=0.0))
     sums = pl.struct(field("key").alias("class"), *(field(cell).sum().over(field("key")) for cell in CELLS[:3]))
 
     # TN follows from either margin. The smaller answer is exactly zero whenever a margin is.
@@ -81,7 +81,8 @@ def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[
     )
     if labels is None:
         return classes
-    return classes.list.filter(pl.any_horizontal(field("class") == label for label in labels))
+    wanted = pl.lit(pl.Series(labels, strict=False)).cast(pl.dtype_of(field("class")), strict=False)
+    return classes.list.filter(field("class").is_in(wanted.implode()))
 
 
 def across_classes(classes: pl.Expr, formula: Formula, average: Average | None) -> pl.Expr:

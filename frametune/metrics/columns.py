@@ -1,7 +1,7 @@
 """Small helpers for building expressions."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 import polars as pl
@@ -25,6 +25,10 @@ def column(name: Column) -> pl.Expr:
 def field(name: str) -> pl.Expr:
     """A field of the structs in a list, inside `list.eval` or `list.agg`."""
     return pl.element().struct.field(name)
+
+
+def struct_of(fields: Mapping[str, pl.Expr]) -> pl.Expr:
+    return pl.struct(value.alias(name) for name, value in fields.items())
 
 
 def ratio(numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:

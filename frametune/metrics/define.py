@@ -78,8 +78,11 @@ def ranking_metric(
 ) -> Callable[[Formula], ScoreMetric]:
     """For a formula over a `Sweep`."""
     over = partial(families.over_ranks, averages=averages)
-    average = inspect.Parameter("average", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=str | None)
-    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=[average])
+    extra = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in [("average", str | None), ("labels", Sequence[Label] | None)]
+    ]
+    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra)
 
 
 def in_range(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:

@@ -10,7 +10,7 @@ import polars as pl
 from frametune.errors import FrametuneError, listing, unknown
 from frametune.metrics.cells import Average, across_classes, binary_cells, class_cells
 from frametune.metrics.columns import ratio
-from frametune.metrics.inputs import Input, Label, comparable_labels
+from frametune.metrics.inputs import Input, Label, comparable_labels, listed_labels
 from frametune.metrics.rows import Rows, as_event, require_labels
 
 Formula: TypeAlias = Callable[..., pl.Expr]
@@ -22,7 +22,11 @@ Forecasts: TypeAlias = Sequence[tuple[pl.Expr, Input]]
 def over_numbers(formula: Formula, rows: Rows, truth: Input, estimate: Input, **options: Any) -> pl.Expr:
     for source in (truth, estimate):
         if source.dtype.is_float():
-            rows.require(source, source.expr.is_between(-math.inf, math.inf, closed="none"), "errors need finite numbers. Filter those rows out.")
+            rows.require(
+                source,
+                source.expr.is_between(-math.inf, math.inf, closed="none"),
+                "errors need finite numbers. Filter those rows out.",
+            )
     return formula(rows, truth, estimate, **options)
 
 
@@ -41,8 +45,7 @@ def over_labels(
 ) -> pl.Expr:
     """`any_labels` marks a formula that takes all classes at once, and so needs no `positive` or `average`."""
     formula = partial(formula, **options)
-    if labels is not None and (average is None or isinstance(labels, str) or not len(labels)):
-        raise FrametuneError("labels= lists the classes that an average covers. Give a list, and average= too.")
+    labels = listed_labels(labels, average)
     if threshold is not None:
         estimate = Input(estimate.at_least(threshold), pl.Boolean(), estimate.title)
     as_they_are = (average is not None or any_labels) and not (truth.is_boolean or estimate.is_boolean)
@@ -83,30 +86,41 @@ def over_ranks(
     averages: Sequence[str],
     positive: Label = None,
     average: str | None = None,
+    labels: Sequence[Label] | None = None,
 ) -> pl.Expr:
     if average is not None and average not in averages:
         raise unknown("average", average, averages)
     forecasts = forecasts_of(rows, truth, score, positive)
+    chosen = forecasts
+    if (labels := listed_labels(labels, average)) is not None:
+        if isinstance(score, Input) or positive is not None or average == "hand_till":
+            raise FrametuneError("labels= needs a score per class, no positive=, and a 'macro' or 'weighted' average.")
+        chosen = [(truth.equals(label), score_for(label, score)) for label in labels]
     # Giving every class the same weight turns one-against-the-rest into the mean over pairs of classes.
     balance = truth.label if average == "hand_till" and len(forecasts) > 1 else None
-    sweeps = [rows.sweep(event, scores.number, balance=balance) for event, scores in forecasts]
-    values = [formula(sweep) for sweep in sweeps]
+    values = [formula(rows.sweep(event, scores.number, balance=balance)) for event, scores in chosen]
     if len(values) == 1:
         return values[0]
     if average != "weighted":
         return pl.mean_horizontal(values)
-    supports = [rows.total(event) for event, _ in forecasts]
-    shares = [value * ratio(support, rows.total()) for value, support in zip(values, supports, strict=True)]
-    return pl.when(pl.sum_horizontal(support > 0 for support in supports) > 1).then(pl.sum_horizontal(shares))
+    supports = [rows.total(event) for event, _ in chosen]
+    total = pl.sum_horizontal(value * support for value, support in zip(values, supports, strict=True))
+    classes_seen = pl.sum_horizontal(rows.total(event) > 0 for event, _ in forecasts)
+    return pl.when(classes_seen > 1).then(ratio(total, pl.sum_horizontal(supports)))
+
+
+def score_for(label: Label, scores: Mapping[Label, Input]) -> Input:
+    if label not in scores:
+        raise FrametuneError(f"There is no score for {label!r}, only for {listing(scores)}.")
+    return scores[label]
 
 
 def forecasts_of(rows: Rows, truth: Input, score: Prediction, positive: Label) -> Forecasts:
     if isinstance(score, Input):
         return [(as_event(rows, truth, positive), score)]
     if positive is not None:
-        if positive not in score:
-            raise FrametuneError(f"There is no score for {positive!r}, only for {listing(score)}.")
-        return [(as_event(rows, truth, positive), score[positive])]
+        scores = score_for(positive, score)
+        return [(as_event(rows, truth, positive), scores)]
     if len(score) < 2:
         raise FrametuneError("A score per class needs two classes or more. For one, give its column and positive=.")
     forecasts = [(truth.equals(label), scores) for label, scores in score.items()]

@@ -1,8 +1,7 @@
 """A metric's arguments once their types are known: as numbers, as labels, and as events."""
 
 import math
-from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any, TypeAlias
@@ -21,6 +20,11 @@ class Input:
     expr: pl.Expr
     dtype: pl.DataType
     title: str
+
+    @property
+    def name(self) -> str:
+        """The title, for the middle of a sentence."""
+        return self.title[0].lower() + self.title[1:]
 
     @property
     def is_text(self) -> bool:
@@ -63,7 +67,7 @@ class Input:
             return self.expr.cast(pl.Boolean)
         if isinstance(self.dtype, pl.Enum) and label not in self.dtype.categories.to_list():
             raise FrametuneError(f"{self.title} has no label {label!r}. Choose among {listing(self.dtype.categories)}.")
-        literal = label.item() if hasattr(label, "item") else label
+        literal = plain(label)
         is_numeric = self.dtype.is_numeric() or self.is_boolean
         if isinstance(literal, str) != self.is_text or isinstance(literal, Number) != is_numeric:
             raise FrametuneError(
@@ -76,23 +80,42 @@ class Input:
             literal = int(literal) if float(literal).is_integer() else float(literal)
         return self.label == (bool(literal) if self.is_boolean else literal)
 
-    def comparable(self, threshold: float) -> float:
-        """The threshold at this column's precision, so that a Float32 0.7 is at least 0.7."""
-        return array("f", [threshold])[0] if self.dtype == pl.Float32 else float(threshold)
+    def comparable(self, thresholds: Sequence[float]) -> pl.Series:
+        """The thresholds at this column's precision, so that a Float32 0.7 is at least 0.7."""
+        exact = pl.Series(thresholds, dtype=pl.Float64)
+        return exact.cast(self.dtype).cast(pl.Float64) if self.dtype.is_float() else exact
 
     def at_least(self, threshold: float) -> pl.Expr:
-        check_option("threshold", threshold, infinite=True)
-        return self.number >= self.comparable(threshold)
+        cut: float = self.comparable([check_option("threshold", threshold, infinite=True)]).item()
+        return self.number >= cut
 
     def thresholds_reached(self, ascending: Sequence[float]) -> pl.Expr:
         """How many of the thresholds each score is at least."""
-        edges = pl.Series([self.comparable(threshold) for threshold in ascending], dtype=pl.Float64)
+        edges = self.comparable(ascending)
         distinct = edges.unique(maintain_order=True)
         reached = self.number.bin_intervals(distinct.to_list(), labels=False)
         if len(distinct) == len(edges):
             return reached
         counts = [0, *edges.search_sorted(distinct, side="right")]
         return reached.replace_strict(range(len(counts)), counts, return_dtype=pl.UInt32)
+
+
+def plain(label: Label) -> Label:
+    """A NumPy scalar as the Python value."""
+    return label.item() if hasattr(label, "item") else label
+
+
+def listed_labels(labels: Collection[Label] | None, average: str | None) -> list[Label] | None:
+    """The `labels` option as a list without repeats."""
+    if labels is None:
+        return None
+    if average is None or isinstance(labels, str) or not isinstance(labels, Collection) or not len(labels):
+        raise FrametuneError("labels= lists the classes that an average covers. Give a list, and average= too.")
+    listed = list(map(plain, labels))
+    for label in listed:
+        if not isinstance(label, Hashable) or (isinstance(label, float) and not label.is_integer()):
+            raise FrametuneError(f"labels= holds {label!r}, which cannot be a label. List the classes themselves.")
+    return list(dict.fromkeys(listed))
 
 
 def comparable_labels(truth: Input, estimate: Input) -> tuple[pl.Expr, pl.Expr]:
@@ -106,7 +129,7 @@ def comparable_labels(truth: Input, estimate: Input) -> tuple[pl.Expr, pl.Expr]:
     if truth.dtype.is_numeric() and estimate.dtype.is_numeric():
         return truth.number, estimate.number
     raise FrametuneError(
-        f"{truth.title} ({truth.dtype}) and {estimate.title[0].lower()}{estimate.title[1:]} ({estimate.dtype}) "
+        f"{truth.title} ({truth.dtype}) and {estimate.name} ({estimate.dtype}) "
         "hold different kinds of label. Cast one of them or, for a score, give threshold= and positive=."
     )
 
@@ -119,8 +142,8 @@ def check_option(
     between: tuple[float, float] | None = None,
     whole: bool = False,
     infinite: bool = False,
-) -> None:
-    """Refuse an option that is not a number in its range."""
+) -> float:
+    """An option that is a number in its range, as a plain float: a NumPy scalar does not combine with expressions."""
     real: Any = value
     if (
         isinstance(value, Number)
@@ -130,7 +153,7 @@ def check_option(
         and (between is None or between[0] <= real <= between[1])
         and (not whole or hasattr(value, "__index__"))
     ):
-        return
+        return float(real)
     wanted = "a whole number" if whole else "a number"
     wanted += f" above {above:g}" if above is not None else ""
     wanted += f" from {between[0]:g} to {between[1]:,.0f}" if between else ""

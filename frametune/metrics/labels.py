@@ -127,7 +127,7 @@ def f_beta(cells: Cells, *, beta: float = 1.0) -> pl.Expr:
 
     Null when no row is positive or predicted positive. SQL: ``ft_f_beta(truth, estimate, beta := 1)``.
     """
-    check_option("beta", beta, above=0)
+    beta = check_option("beta", beta, above=0)
     hits = (1 + beta**2) * cells.tp
     return ratio(hits, hits + beta**2 * cells.fn + cells.fp)
 

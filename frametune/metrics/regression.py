@@ -199,8 +199,7 @@ def mase(
         return ratio(error, rows.mean_change(truth.number, time, period))
     if time is not None or naive_mae is None:
         raise FrametuneError("mase needs either time=, which orders the rows, or the training set's naive_mae=.")
-    check_option("naive_mae", naive_mae, above=0)
-    return error / naive_mae
+    return error / check_option("naive_mae", naive_mae, above=0)
 
 
 @regression_metric()
@@ -209,7 +208,7 @@ def huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float = 1.0)
 
     Null when there are no rows. SQL: ``ft_huber_loss(truth, estimate, delta := 1)``.
     """
-    check_option("delta", delta, above=0)
+    delta = check_option("delta", delta, above=0)
     error = _error(truth, estimate).abs()
     return rows.mean(pl.when(error <= delta).then(error**2 / 2).otherwise(delta * (error - delta / 2)))
 
@@ -220,7 +219,7 @@ def pseudo_huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float
 
     Null when there are no rows. SQL: ``ft_pseudo_huber_loss(truth, estimate, delta := 1)``.
     """
-    check_option("delta", delta, above=0)
+    delta = check_option("delta", delta, above=0)
     squared = _error(truth, estimate) ** 2
     return rows.mean(squared / ((1 + squared / delta**2).sqrt() + 1))  # the same, without cancellation
 
@@ -231,7 +230,7 @@ def pinball_loss(rows: Rows, truth: Input, estimate: Input, *, quantile: float =
 
     Null when there are no rows. SQL: ``ft_pinball_loss(truth, estimate, quantile := 0.5)``.
     """
-    check_option("quantile", quantile, between=(0, 1))
+    quantile = check_option("quantile", quantile, between=(0, 1))
     error = _error(truth, estimate)
     return rows.mean(pl.when(error < 0).then(-error * quantile).otherwise(error * (1 - quantile)))
 
@@ -243,7 +242,7 @@ def tweedie_deviance(rows: Rows, truth: Input, estimate: Input, *, power: float 
     Null when there are no rows. Values outside the distribution's support are an error.
     SQL: ``ft_tweedie_deviance(truth, estimate, power := 0)``.
     """
-    check_option("power", power)
+    power = check_option("power", power)
     if 0 < power < 1:
         raise FrametuneError(f"No Tweedie distribution has power {power}. Use at most 0, or at least 1.")
     if power == 0:

@@ -8,7 +8,7 @@ serve tables of any size.
 import polars as pl
 
 from frametune.errors import FrametuneError
-from frametune.metrics.columns import field, ratio
+from frametune.metrics.columns import field, ratio, struct_of
 from frametune.metrics.inputs import Input
 from frametune.metrics.sweep import InlineSweep, Sweep
 
@@ -64,10 +64,10 @@ class Rows:
     def tally(self, x: pl.Expr | None = None, **keys: pl.Expr) -> pl.Expr:
         """A list with a struct for each distinct value of the keys: the keys, and their `total(x)` as AMOUNT."""
         if x is None and self.weight is None:
-            counts = self._keep_used(pl.struct(**keys).alias("keys")).value_counts(name=AMOUNT).implode()
+            counts = self._keep_used(struct_of(keys).alias("keys")).value_counts(name=AMOUNT).implode()
             named = {key: field("keys").struct.field(key) for key in keys}
-            return counts.list.eval(pl.struct(field(AMOUNT).cast(pl.Float64), **named))
-        rows = self._keep_used(pl.struct(self._amount(x).alias(AMOUNT), **keys)).implode()
+            return counts.list.eval(struct_of({AMOUNT: field(AMOUNT).cast(pl.Float64), **named}))
+        rows = self._keep_used(struct_of({AMOUNT: self._amount(x), **keys})).implode()
         key_fields = [field(key) for key in keys]
         totals = pl.struct(field(AMOUNT).sum().over(key_fields), *key_fields)
         return rows.list.eval(totals.filter(pl.struct(key_fields).is_first_distinct()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from frametune.metrics.columns import field, ratio
+from frametune.metrics.columns import field, ratio, struct_of
 
 
 class Sweep(ABC):
@@ -76,9 +76,8 @@ def _counted_steps(event: pl.Expr, score: pl.Expr) -> pl.Expr:
             total: size,
         }
 
-    steps = pl.struct(
-        score=positives, weight=1.0, **counts("tp", "positives", positives), **counts("fp", "negatives", negatives)
-    )
+    reached = counts("tp", "positives", positives) | counts("fp", "negatives", negatives)
+    steps = struct_of({"score": positives, "weight": pl.lit(1.0), **reached})
     return by_class.implode().list.eval(steps)
 
 

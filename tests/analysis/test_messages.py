@@ -10,6 +10,7 @@ from tests.analysis.tables import B, scored
 TEXT = B.with_columns(y=pl.col("y").replace_strict({1: "yes", 0: "no"}))
 IDS = pl.select(id=pl.int_range(60_000), y=pl.int_range(60_000) % 2, prob=0.5)
 SCORE = {"score": "prob"}
+OTHER_EVENT = ft.Metric("f", partial(ft.f1, positive=0, threshold=0.5), better="higher")
 UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="higher")
 
 
@@ -61,6 +62,8 @@ UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="hi
         (B, {**SCORE, "weight": "y", "metrics": ft.Metric("m", lambda y, p: p.max(), better="lower")}, "takes none"),
         (B.with_columns(t=1), {"estimate": "prob", "metrics": "mase", "time": "t"}, "holds 1 more than once"),
         (B, {**SCORE, "metrics": ft.Metric("each", lambda y, p, weight: p, better="lower")}, "one value per group"),
+        (B, {**SCORE, "by": pl.col("y").dt.year()}, "Polars could not compute the columns: .*year"),
+        (B, {**SCORE, "positive": 1, "metrics": OTHER_EVENT}, "positive=0, but the score is for 1"),
         (scored(), {"truth": "tier", "score": {"a": "p_a", "b": "p_b"}}, "holds 'c'.* scores only for"),
     ],
 )
@@ -81,6 +84,7 @@ def test_evaluate_names_the_cause(source, data, arguments, message):
         (lambda: ft.threshold_metrics(B, "y", "prob", metrics=UNWEIGHTED), "must use weight"),
         (lambda: ft.threshold_metrics(B, "y", "prob", costs={"FP": 1}), "no cost 'FP'. Did you mean 'fp'"),
         (lambda: ft.best_threshold(B.with_columns(c=None), "y", "prob", costs={"fn": "c"}), "finite number in every"),
+        (lambda: ft.threshold_metrics(B, "y", "prob", metrics=ft.Metric("group", ft.f1, "higher")), "another name"),
         (lambda: ft.best_threshold(B, "y", "prob"), "Say what makes a threshold best"),
         (lambda: ft.best_threshold(B, "y", "prob", maximize="f1", costs={"fp": 1}), "two different goals"),
         (lambda: ft.calibration_curve(B, "y", pl.col("prob") * 9), "between 0 and 1"),
