@@ -1,6 +1,6 @@
 """How often 95% intervals hold the true value, and how often tests find a difference that is not there.
 
-Run `python -m benchmarks.coverage`, which takes about five CPU minutes and prints the tables of docs/intervals.md.
+Run `python -m benchmarks.coverage`, which takes about six CPU minutes and prints the tables of docs/intervals.md.
 The true values come from scikit-learn, on one very large table from the same design.
 """
 

@@ -37,12 +37,13 @@ def spread(resampled: Array) -> float:
 class Bca:
     """`members` counts the independent rows or clusters. The resampled values must vary."""
 
-    def __init__(self, value: float, resampled: Array, jackknifed: Array, members: int) -> None:
+    def __init__(self, value: float, resampled: Array, jackknifed: Array, members: int, *, is_difference: bool) -> None:
         count, slack = len(resampled), _ROUNDING * np.abs(resampled).max()
         self._value, self._sorted, self._spread = value, np.sort(resampled), spread(resampled)
         self._z = ndtri(np.arange(1, count + 1) / (count + 1))
         below = (np.sum(resampled < value - slack) + np.sum(resampled <= value + slack)) / 2
-        self._bias = float(ndtri((below + 0.5) / (count + 1)))
+        # Two models' biases mostly cancel. Correcting for what is left, which is noise, rejects too many true ties.
+        self._bias = 0.0 if is_difference else float(ndtri((below + 0.5) / (count + 1)))
         self._acceleration, self._freedom = _shape(jackknifed, members)
         self._widening = math.sqrt(members / (members - 1))
 

@@ -144,6 +144,6 @@ def _read_off(
         # Rows that all agree say nothing of how far others might differ, unless two models are simply the same.
         is_same = statistic.baseline is not None and not varies(np.array([value, 0]), scale)
         return (0.0, 0.0, 1.0) if is_same else _UNKNOWN
-    bca = Bca(value, draws, left_out, group.members)
+    bca = Bca(value, draws, left_out, group.members, is_difference=statistic.baseline is not None)
     lower, upper = np.clip(bca.interval(level), *statistic.bounds)
     return lower, upper, math.nan if statistic.baseline is None else bca.p_value()
