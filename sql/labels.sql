@@ -36,6 +36,24 @@ CREATE OR REPLACE MACRO _ft_label_pairs(pair, w) AS list_concat(
     map_entries(histogram(pair) FILTER (w = 1)), list({key: pair, value: w}) FILTER (w <> 1)
 );
 
+-- True or false for a condition or 0/1, and null for any other label.
+CREATE OR REPLACE MACRO _ft_bit(x) AS
+    CASE WHEN _ft_is_numeric(x) AND _ft_number(x) IN (0, 1) THEN _ft_number(x) = 1 END;
+
+-- As _ft_label_pairs, with the rows of 0/1 summed whatever their weight, so that a binary task holds none.
+CREATE OR REPLACE MACRO _ft_pairs_with_bits(truth, estimate, w) AS list_concat(
+    list_filter(
+        list_transform([_ft_binary_cells(_ft_bit(truth), _ft_bit(estimate), w)], lambda _c: [
+            {key: ['1', '1'], value: (_c).tp}, {key: ['0', '1'], value: (_c).fp},
+            {key: ['1', '0'], value: (_c).fn}, {key: ['0', '0'], value: (_c).tn}
+        ])[1],
+        lambda _pair: (_pair).value > 0
+    ),
+    _ft_label_pairs(
+        [_ft_label(truth), _ft_label(estimate)], CASE WHEN (_ft_bit(truth) = _ft_bit(estimate)) IS NULL THEN w END
+    )
+);
+
 -- Per class: a, the weight predicted right; b, the weight it missed; c, the weight it wrongly claimed.
 CREATE OR REPLACE MACRO _ft_class_totals(pairs, labels) AS _ft_totals_by_key(list_concat(
     flatten(list_transform(pairs, lambda _pair: CASE
@@ -50,10 +68,8 @@ CREATE OR REPLACE MACRO _ft_true_negatives(tp, fp, fn, all_truth, all_estimate) 
     greatest(least(all_truth - (tp + fn) - fp, all_estimate - (tp + fp) - fn), 0);
 
 -- The cells of each class against the rest, with its label. `labels` adds classes that may not occur.
-CREATE OR REPLACE MACRO _ft_class_cells(truth, estimate, weight, labels := NULL::VARCHAR[]) AS list_transform(
-    [_ft_class_totals(
-        _ft_label_pairs([_ft_label(truth), _ft_label(estimate)], _ft_weight(truth, estimate, weight)), labels
-    )],
+CREATE OR REPLACE MACRO _ft_class_cells(pairs, labels := NULL::VARCHAR[]) AS list_transform(
+    [_ft_class_totals(pairs, labels)],
     lambda _classes: list_transform(
         [[
             list_sum(list_transform(_classes, lambda _k: (_k).a + (_k).b)),
@@ -105,10 +121,13 @@ CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels,
                 _ft_number(truth) = 1, _ft_number(estimate) = 1, _ft_weight(truth, estimate, weight)
             )]
             ELSE _ft_averaged_cells(
-                -- Both branches' aggregates are computed, so a binary task hands this one no labels.
+                -- Both branches' aggregates are computed, so a binary task hands this one no rows.
                 _ft_class_cells(
-                    CASE WHEN average IS NOT NULL THEN truth END, CASE WHEN average IS NOT NULL THEN estimate END,
-                    weight, labels := _ft_label_list(labels)
+                    _ft_label_pairs(
+                        CASE WHEN average IS NOT NULL THEN [_ft_label(truth), _ft_label(estimate)] END,
+                        CASE WHEN average IS NOT NULL THEN _ft_weight(truth, estimate, weight) END
+                    ),
+                    labels := _ft_label_list(labels)
                 ),
                 average, _ft_label_list(labels)
             )
@@ -118,7 +137,10 @@ CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels,
 
 -- `formula`, a lambda over the list of every class's cells.
 CREATE OR REPLACE MACRO _ft_from_classes(truth, estimate, weight, formula) AS _ft_guard_rows(
-    _ft_labels_problem(truth, estimate, weight), list_transform([_ft_class_cells(truth, estimate, weight)], formula)[1]
+    _ft_labels_problem(truth, estimate, weight),
+    list_transform(
+        [_ft_class_cells(_ft_pairs_with_bits(truth, estimate, _ft_weight(truth, estimate, weight)))], formula
+    )[1]
 );
 
 ---------------------------------------------------------------------------------------------------------------

@@ -6,6 +6,7 @@ import sys
 import duckdb
 import polars as pl
 import pytest
+from sklearn import metrics as sk
 
 from tests.conformance.tables import STACKS
 from tests.sql.bare import SQL_FILES, load, query
@@ -152,3 +153,17 @@ def test_session_settings_do_not_change_results():
         connection.register("t", TABLE.to_arrow())
         for sql in queries:
             assert connection.execute(sql).fetchall() == [pytest.approx(row) for row in query(sql, t=TABLE).rows()], sql
+
+
+def test_weighted_binary_agreement_holds_no_rows():
+    """The cells are as 4, 1, 1 and 4, so MCC is 0.6. Holding the rows would take several times the limit."""
+    rows = "SELECT i % 2 = 0 AS y, y <> (i % 10 < 2) AS p FROM range(1_000_000) AS r(i)"
+    with load(duckdb.connect(config={"threads": 1, "memory_limit": "40MB", "temp_directory": ""})) as connection:
+        [(found,)] = connection.execute(f"SELECT ft_mcc(y, p, weight := 0.5) FROM ({rows})").fetchall()
+    assert found == pytest.approx(0.6)
+
+
+def test_zero_and_one_are_classes_like_any_other():
+    table = pl.DataFrame({"y": [0, 1, 1, 2, 2, 0], "p": [1, 1, 2, 2, 0, 0], "w": [0.5, 2, 1, 3, 1.5, 1]})
+    right = sk.matthews_corrcoef(table["y"], table["p"], sample_weight=table["w"])
+    assert query("SELECT ft_mcc(y, p, weight := w) FROM t", t=table).item() == pytest.approx(right)
