@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
+from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, is_classifier
 from sklearn.model_selection import PredefinedSplit
 
 import frametune as ft
@@ -48,7 +48,9 @@ def splitter(data):
 
 
 def tune(model, data, truth="y", **options):
-    return ft.tune(model, data, truth, **{"n_jobs": 1, **options})
+    """In this process and on the usual main metric alone, which is quicker. `metrics=None` gives all the usual ones."""
+    main = "roc_auc" if isinstance(model, BaseEstimator) and is_classifier(model) else "rmse"
+    return ft.tune(model, data, truth, **{"n_jobs": 1, "metrics": main, **options})
 
 
 def note(log, text):

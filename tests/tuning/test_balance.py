@@ -49,7 +49,7 @@ def test_the_final_fit_is_balanced_too():
 def test_balance_with_a_metric_of_probabilities_warns():
     with pytest.warns(ft.AdviceWarning, match="'brier'"):
         tune(ft.LogisticReg(), RARE, balance="over", metrics=["roc_auc", "brier"])
-    assert "brier" not in tune(ft.LogisticReg(), RARE, balance="over").metrics()["metric"]
+    assert "brier" not in tune(ft.LogisticReg(), RARE, balance="over", metrics=None).metrics()["metric"]
 
 
 @pytest.mark.parametrize(

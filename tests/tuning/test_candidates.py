@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import ParameterGrid
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -16,6 +17,11 @@ from frametune.tuning.models.describe import describe
 from tests.tuning.tables import Constant, classes, numbers, tune
 
 
+class Renames(Constant):
+    def __init__(self, size=1):
+        self.count = size
+
+
 def tried(run):
     return run.metrics("rmse").drop("metric", "mean", "n", "std_err", "candidate").rows()
 
@@ -25,12 +31,13 @@ def tried(run):
     [
         ({"alpha": np.array([1.0, 2.0]), "tol": (0.1, 0.2)}, [(1, 0.1), (1, 0.2), (2, 0.1), (2, 0.2)]),
         ([{"alpha": range(1, 3)}, {"alpha": [2]}, {"tol": [0.1]}], [(1, None), (2, None), (None, 0.1)]),
+        (ParameterGrid({"alpha": [1, 2]}), [(1,), (2,)]),
         (pl.DataFrame({"alpha": [1, 2], "tol": [0.1, 0.2]}), [(1, 0.1), (2, 0.2)]),
         (pl.DataFrame({"alpha": [1, 2], "tol": [0.1, 0.2]}).to_pandas(), [(1, 0.1), (2, 0.2)]),
     ],
 )
 def test_kinds_of_grid(grid, expected):
-    assert tried(tune(Ridge(), numbers(), grid=grid)) == expected
+    assert tried(tune(Ridge(), numbers(folds=2), grid=grid)) == expected
 
 
 def test_without_a_grid_the_model_is_scored_as_it_is():
@@ -52,7 +59,8 @@ def test_values_come_back_as_given(tmp_path):
         grid = [{"anything": [each], "level": [5 if at == winner else 0]} for at, each in enumerate(given)]
         db = tmp_path / "r.duckdb" if winner in (2, 3) else None
         assert (
-            tune(Constant(), numbers(), grid=grid, metrics="mae", db=db, name=f"r{winner}").best()["anything"] is value
+            tune(Constant(), numbers(folds=2), grid=grid, metrics="mae", db=db, name=f"r{winner}").best()["anything"]
+            is value
         )
     assert ft.load_run(tmp_path / "r.duckdb", "r2").best()["anything"] == {0: 1, 1: 5}
     assert ft.load_run(tmp_path / "r.duckdb", "r3").best()["anything"] == (8, 4)
@@ -90,7 +98,7 @@ def test_a_grid_may_swap_the_steps_of_a_pipeline():
 def test_random_search_is_seeded_and_draws_from_distributions():
     def drawn(seed):
         grid = {"alpha": stats.uniform(2, 1), "fit_intercept": [True, False]}
-        return tried(tune(Ridge(), numbers(), grid=grid, search="random", n_candidates=5, seed=seed, metrics="rmse"))
+        return tried(tune(Ridge(), numbers(folds=2), grid=grid, search="random", n_candidates=5, seed=seed))
 
     first = drawn(1)
     assert first == drawn(1) != drawn(2)
@@ -120,6 +128,8 @@ def test_random_search_samples_a_grid_too_large_to_list():
         (make_pipeline(Ridge()), {"grid": {"ridge": [Ridge(), GaussianNB()]}}, "mixes classifiers"),
         (Ridge, {}, r"Ridge\(\)"),
         (StandardScaler(), {}, "cannot predict"),
+        (numbers(), {}, "model is a DataFrame,"),
+        (Renames(), {}, "conventions.*no attribute 'size'"),
     ],
 )
 def test_bad_grids_and_models(model, options, message):

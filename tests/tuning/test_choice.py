@@ -100,7 +100,10 @@ def test_a_race_needs_folds():
 
 def test_the_corrected_resampled_t_test():
     data = numbers()
-    runs = [tune(DummyRegressor(), data, metrics="mae"), tune(Ridge(), data, grid={"alpha": [1e4, 1]}, name="ridge")]
+    runs = [
+        tune(DummyRegressor(), data, metrics="mae"),
+        tune(Ridge(), data, grid={"alpha": [1e4, 1]}, metrics=None, name="ridge"),
+    ]
     base, ridge = (
         -cross_val_score(model, *arrays(data), cv=splitter(data), scoring="neg_mean_absolute_error")
         for model in [DummyRegressor(), Ridge()]

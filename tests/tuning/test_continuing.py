@@ -19,16 +19,6 @@ from frametune.store import read
 from tests.tuning.tables import Constant, classes, notes, numbers, tune, wait_until, with_test_rows
 
 
-@pytest.fixture
-def db(tmp_path):
-    return tmp_path / "runs.duckdb"
-
-
-@pytest.fixture
-def log(tmp_path):
-    return str(tmp_path / "log")
-
-
 def query(db, sql):
     with duckdb.connect(db, read_only=True) as connection:
         return connection.execute(sql).fetchall()
@@ -112,7 +102,7 @@ def test_failures_are_stored_and_a_run_of_nothing_else_can_be_mended(db):
 
 def test_a_loaded_run(db):
     data = with_test_rows(classes(("no", "yes"))).cast({"split": pl.Categorical})
-    run = tune(GaussianNB(), data, positive="yes", grid={"var_smoothing": [1e-9, 10]}, db=db, name="it's")
+    run = tune(GaussianNB(), data, positive="yes", grid={"var_smoothing": [1e-9, 10]}, metrics=None, db=db, name="it's")
     loaded = ft.load_run(db, "it's")
     assert loaded.best() == run.best()
     assert_frame_equal(loaded.fold_metrics(), run.fold_metrics())
@@ -120,23 +110,19 @@ def test_a_loaded_run(db):
     assert ft.compare_runs([run, loaded])["difference"].abs().max() == 0
     with pytest.raises(ft.FrametuneError, match=r"ft\.tune again"):
         loaded.fit_best()
+    with pytest.raises(ft.FrametuneError, match="name of a run"):
+        ft.load_run(db, None)
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_second_look_at_the_test_rows_is_recorded_and_warns(db):
-    data = with_test_rows(numbers())
+def test_each_look_at_the_same_test_rows_is_recorded_and_all_but_the_first_warn(db):
+    data = with_test_rows(numbers(folds=2))
     tune(Ridge(), data, db=db).last_fit()
+    tune(Ridge(), with_test_rows(numbers(folds=2), every=7), db=db, name="other rows").last_fit()
     with pytest.warns(ft.AdviceWarning, match="look 2 at the test rows"):
         tune(Ridge(), data, db=db).last_fit()
-    assert query(db, "SELECT look, n FROM ft_test_metrics WHERE metric = 'rmse' ORDER BY look") == [(1, 24), (2, 24)]
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_look_by_another_run_counts_if_the_test_rows_are_the_same(db):
-    data = with_test_rows(numbers())
-    tune(Ridge(), data, db=db).last_fit()
-    tune(Ridge(), with_test_rows(numbers(), every=7), db=db, name="other rows").last_fit()
-    with pytest.warns(ft.AdviceWarning, match=r"look 2 at the test rows, after 'Ridge'\."):
+    assert query(db, "SELECT look, n FROM ft_test_metrics WHERE run = 'Ridge' ORDER BY look") == [(1, 24), (2, 24)]
+    with pytest.warns(ft.AdviceWarning, match=r"look 3 at the test rows, after 'Ridge'\."):
         tune(Constant(), data, db=db, exclude="a").last_fit()
 
 

@@ -24,7 +24,7 @@ def client():
 
 def on_cluster(model, data, **options):
     with joblib.parallel_config(backend="dask"):
-        return ft.tune(model, data, "y", **options)
+        return tune(model, data, n_jobs=-1, **options)
 
 
 class Arrival:

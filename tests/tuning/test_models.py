@@ -155,6 +155,8 @@ def test_presets_take_a_raw_table(name, classification):
     )
     model, grid = preset(name, classification=classification)
     grid = {key: values[:1] if name == "forest" else values[:2] for key, values in grid.items()}
+    if name == "forest":
+        model.set_params(model__n_estimators=20)
     run = tune(model, data, grid=grid, metrics="roc_auc" if classification else "r2")
     assert run.metrics()["mean"].max() > 0.6
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import cross_val_predict, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -43,15 +43,15 @@ def values(run, metric):
 
 
 def agrees(run, model, data, scorers):
-    for ours, theirs in scorers.items():
-        expected = cross_val_score(model, *arrays(data), cv=splitter(data), scoring=theirs)
-        assert values(run, ours) == pytest.approx(abs(expected)), ours
+    expected = cross_validate(model, *arrays(data), cv=splitter(data), scoring=scorers)
+    for name in scorers:
+        assert values(run, name) == pytest.approx(abs(expected[f"test_{name}"])), name
 
 
 def test_regression():
     data = numbers()
     scorers = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error", "r2": "r2"}
-    run = tune(Ridge(), data)
+    run = tune(Ridge(), data, metrics=None)
     assert run.metrics()["metric"].to_list() == list(scorers)
     agrees(run, Ridge(), data, scorers)
 
@@ -61,15 +61,15 @@ def test_regression():
     [((0, 1), None), ((False, True), None), ((-1, 1), None), ((0.0, 1.0), None), (("ok", "fraud"), "fraud")],
 )
 def test_two_classes(labels, positive):
-    run = tune(GaussianNB(), classes(labels), positive=positive)
-    agrees(run, GaussianNB(), classes(), BINARY)
+    run = tune(GaussianNB(), classes(labels, folds=2), positive=positive, metrics=None)
+    agrees(run, GaussianNB(), classes(folds=2), BINARY)
     assert run.predictions()["estimate"].dtype == pl.Series(labels).dtype
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["low", "mid", "high", "unused"])])
 def test_several_classes(dtype):
-    data = classes(("low", "mid", "high"), (4, 6))
-    run = tune(GaussianNB(), data.cast({"y": dtype}))
+    data = classes(("low", "mid", "high"), (4, 6), folds=2)
+    run = tune(GaussianNB(), data.cast({"y": dtype}), metrics=None)
     agrees(run, GaussianNB(), data, MULTICLASS)
     expected = cross_val_predict(GaussianNB(), *arrays(data), cv=splitter(data), method="predict_proba")
     assert run.predictions().select("score_high", "score_low", "score_mid").to_numpy() == pytest.approx(expected)
@@ -86,7 +86,7 @@ def test_one_of_several_classes_against_the_rest():
 
 @pytest.mark.parametrize("model", [SVC(), RidgeClassifier()])
 def test_a_decision_function_stands_in_for_probabilities(model):
-    run = tune(model, classes(("ok", "fraud")), positive="fraud")
+    run = tune(model, classes(("ok", "fraud")), positive="fraud", metrics=None)
     assert "log_loss" not in run.metrics()["metric"]
     agrees(run, model, classes(), {"roc_auc": "roc_auc", "accuracy": "accuracy"})
     with pytest.raises(ft.FrametuneError, match="needs probabilities"):
@@ -164,6 +164,8 @@ def test_auc_on_a_fold_of_one_class_is_refused_before_any_fit(monkeypatch):
         (Ridge(), numbers(), "rsme", "Did you mean 'rmse'"),
         (Ridge(), numbers(), [], "empty"),
         (Ridge(), numbers(), "mase", "time"),
+        (Ridge(), numbers(), ft.Metric("own", sk.mean_absolute_error, better="lower"), "take Polars expressions"),
+        (Ridge(), numbers(), ft.Metric("own", lambda *_, weight: 1.0, better="lower"), "and return one"),
         (SVC(), classes(), "log_loss", "needs probabilities"),
         (GaussianNB(), classes(), "detection_prevalence", "Put another metric first"),
     ],

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import ParameterGrid, cross_val_predict
+from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC, NuSVC
@@ -20,17 +21,17 @@ def by_name(kinds):
 
 
 def assert_equals_the_plain_route(run, model, data, grid):
-    rows = run.predictions("all")
+    rows, (x, y) = run.predictions("all"), arrays(data)
     candidates = run.metrics().unique("candidate", maintain_order=True).select(list(grid)).to_dicts()
     assert len(candidates) == len(ParameterGrid(grid))
     for number, params in enumerate(candidates, 1):
         alone, ours = clone(model).set_params(**params), rows.filter(candidate=number)
-        assert ours["estimate"].to_numpy() == pytest.approx(cross_val_predict(alone, *arrays(data), cv=splitter(data)))
-        if is_classifier(model):
-            expected = cross_val_predict(alone, *arrays(data), cv=splitter(data), method="predict_proba")
-            assert ours.select("^score.*$").to_numpy() == pytest.approx(
-                expected[:, 1:] if "score" in ours else expected
-            )
+        for fit, held_out in splitter(data).split():
+            fitted = clone(alone).fit(x[fit], y[fit])
+            assert_allclose(ours[held_out, "estimate"], fitted.predict(x[held_out]), rtol=1e-6)
+            if is_classifier(model):
+                expected = fitted.predict_proba(x[held_out])[:, "score" in ours :]
+                assert_allclose(ours[held_out].select("^score.*$"), expected, rtol=1e-6, atol=1e-12)
 
 
 def count_fits(monkeypatch, kind):
@@ -89,12 +90,11 @@ def test_an_impossible_size_fails_alone():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_preprocessing_is_fitted_once_per_fold_and_setting(n_jobs, tmp_path):
-    log = str(tmp_path / "log")
-    model, data = Pipeline([("prepare", Noted(log)), ("skip", "passthrough"), ("ridge", Ridge())]), numbers()
+def test_preprocessing_is_fitted_once_per_fold_and_setting(n_jobs, log):
+    model, data = Pipeline([("prepare", Noted(log)), ("skip", "passthrough"), ("ridge", Ridge())]), numbers(folds=2)
     grid = {"ridge__alpha": [1, 10, 100], "prepare__factor": [1, 5]}
     run = tune(model, data, grid=grid, n_jobs=n_jobs)
-    assert sorted(notes(log)) == ["1"] * 4 + ["5"] * 4
+    assert sorted(notes(log)) == ["1"] * 2 + ["5"] * 2
     assert_equals_the_plain_route(run, model, data, grid)
 
 
@@ -111,7 +111,7 @@ def test_a_model_that_writes_to_its_input_does_not_spoil_the_next():
     assert_equals_the_plain_route(tune(model, data, grid=grid), model, data, grid)
 
 
-@pytest.mark.parametrize(("model", "data"), [(ft.LinearReg(), numbers()), (ft.LogisticReg(), classes())])
+@pytest.mark.parametrize(("model", "data"), [(ft.LinearReg(), numbers(folds=2)), (ft.LogisticReg(), classes(folds=2))])
 def test_the_linear_grid(model, data):
     grid = {"penalty": [0.01, 0.1], "mixture": [0, 1]}
     rows = tune(model, data, grid=grid).predictions("all")

@@ -6,10 +6,11 @@ import pytest
 from polars.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
 
 import frametune as ft
-from tests.tuning.tables import FEATURES, classes, numbers, tune, with_test_rows
+from tests.tuning.tables import FEATURES, arrays, classes, numbers, tune, with_test_rows
 
 # A DummyRegressor predicts the mean of the truths it was fitted on, which tells which rows those were.
 POWERS = pl.DataFrame({"x": [0.5] * 6, "y": [1.0, 2.0, 4.0, 8.0, 16.0, 32.0]})
@@ -48,6 +49,22 @@ def test_test_rows_have_no_effect_on_tuning():
     assert_frame_equal(tune(ft.LinearReg(), data).metrics(), tune(ft.LinearReg(), spoilt).metrics())
 
 
+@pytest.mark.parametrize(("labels", "stray"), [((0, 1), -1), (("b", "c", "d"), "a")])
+def test_a_label_of_the_test_rows_alone_has_no_effect_until_they_are_scored(labels, stray):
+    data = with_test_rows(classes(labels, (4, 6)[: len(labels) - 1], folds=2))
+    spoilt = data.with_columns(data["y"].clone().scatter(0, stray))
+    plain, run = (tune(GaussianNB(), each, metrics=["log_loss", "f1"]) for each in (data, spoilt))
+    assert_frame_equal(run.metrics(), plain.metrics())
+    assert_frame_equal(run.predictions(), plain.predictions())
+
+    with pytest.warns(ft.FrametuneWarning, match=f"test rows hold {stray!r} in 'y', which no training row"):
+        fit = run.last_fit()
+    x, y = arrays(spoilt.filter(split="test"))
+    scores = GaussianNB().fit(*arrays(data.filter(split="train"))).predict_proba(x)
+    expected = log_loss(y == 1, scores) if stray == -1 else log_loss(y, np.insert(scores, 0, 0, axis=1))
+    assert fit.metrics["value"][0] == pytest.approx(expected)
+
+
 def test_rows_without_a_truth_are_left_out_with_a_warning():
     data = numbers()
     holes = data.with_columns(data["y"].clone().scatter([0], None).scatter([1], np.nan))
@@ -64,8 +81,9 @@ def test_predictions_carry_the_other_columns():
     assert rows.columns == ["row", "candidate", "repeat", "fold", "a", "y", "split", "id", "data_estimate", "estimate"]
     assert_frame_equal(rows.select("a", "y", "id", "fold"), data.filter(split="train").select("a", "y", "id", "fold"))
     assert_frame_equal(run.predictions("all"), pl.concat([rows, run.predictions(2)]))
-    with pytest.raises(ft.FrametuneError, match="no candidate 3"):
-        run.predictions(3)
+    for wrong in [3, [1], run.best()]:
+        with pytest.raises(ft.FrametuneError, match="no candidate"):
+            run.predictions(wrong)
 
 
 @pytest.mark.parametrize("ids", [range(120), [f"c{at}" for at in range(120)]])
@@ -76,10 +94,11 @@ def test_an_id_is_no_feature_unless_named(ids):
     assert tune(DummyRegressor(), data, features=["id"]).fit_best().estimator.n_features_in_ == 1
 
 
-@pytest.mark.parametrize("convert", [pl.DataFrame.lazy, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
-def test_other_kinds_of_table(convert):
-    data = with_test_rows(numbers())
-    assert_frame_equal(tune(Ridge(), convert(data)).metrics(), tune(Ridge(), data).metrics())
+def test_other_kinds_of_table():
+    data = with_test_rows(numbers(folds=2))
+    expected = tune(Ridge(), data).metrics()
+    for other in [data.lazy(), data.to_pandas(), data.to_arrow()]:
+        assert_frame_equal(tune(Ridge(), other).metrics(), expected)
 
 
 @pytest.mark.parametrize("model", [Ridge(), ft.LinearReg()])
@@ -99,6 +118,7 @@ def test_names_that_look_like_patterns(model):
         (numbers().drop("fold"), {}, "add_folds"),
         (numbers().with_columns(time_fold="fold"), {}, "'fold' and 'time_fold'"),
         (numbers().with_columns(fold=1), {}, "in 1 fold,"),
+        (numbers().with_columns(pl.col("fold") * 10**10), {}, "whole numbers below"),
         (numbers().with_columns(fold="a"), {}, "whole numbers"),
         (numbers().with_columns(split=pl.lit("holdout")), {}, "'holdout'"),
         (numbers().with_columns(split=pl.lit("test")), {}, "no complete training rows"),

@@ -2,16 +2,19 @@
 
 import io
 import os
+import random
 import sys
 import threading
 
 import joblib
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 from threadpoolctl import threadpool_info
 
 import frametune as ft
@@ -21,7 +24,7 @@ from tests.tuning.tables import Constant, Noted, classes, note, notes, numbers, 
 
 def forest(**options):
     grid = {"max_depth": [2, None], "balance": ["under", "over"]}
-    run = tune(RandomForestClassifier(3), classes(), grid=grid, metrics=["roc_auc", "f1"], **options)
+    run = tune(RandomForestClassifier(3), classes(folds=2), grid=grid, metrics=["roc_auc", "f1"], **options)
     return run.fold_metrics(), run.predictions("all"), run.fit_best().augment(classes())
 
 
@@ -33,6 +36,25 @@ def test_one_seed_gives_one_result_on_any_workers():
         for ours, expected in zip(other, alone, strict=True):
             assert_frame_equal(ours, expected, check_exact=True)
     assert not forest(seed=1)[1].equals(alone[1])
+
+
+class Gambles(Constant):
+    def fit(self, X, y):
+        self.level = np.random.random() + random.random()
+        return self
+
+
+@pytest.mark.parametrize("model", [Gambles(), make_pipeline(TargetEncoder(), Ridge())], ids=["model", "step"])
+def test_the_seed_also_rules_models_that_draw_from_the_global_generators(model):
+    data = numbers(folds=2).with_columns(pl.col("a", "b", "c").round())
+
+    def results(**options):
+        run = tune(model, data, **options)
+        return [*run.predictions()["estimate"], *run.fit_best().augment(data)["estimate"]]
+
+    before = np.random.get_state()[1].tolist(), random.getstate()
+    assert results() == results(n_jobs=2) != results(seed=1)
+    assert (np.random.get_state()[1].tolist(), random.getstate()) == before
 
 
 class CountsThreads(Constant):
@@ -51,14 +73,12 @@ def test_workers_share_the_cores(tmp_path):
     assert set(notes(tmp_path / "log")) == {str(max(joblib.cpu_count() // 2, 1))}
 
 
-def test_little_memory_changes_neither_results_nor_the_number_of_fits(monkeypatch, tmp_path):
-    log, grid = str(tmp_path / "log"), {"ridge__alpha": range(1, 21)}
-    expected = tune(make_pipeline(Noted(), Ridge()), numbers(), grid=grid).predictions("all")
+def test_little_memory_changes_neither_results_nor_the_number_of_fits(monkeypatch, log):
+    data, grid = numbers(folds=2), {"ridge__alpha": range(1, 21)}
+    expected = tune(make_pipeline(Noted(), Ridge()), data, grid=grid).predictions("all")
     monkeypatch.setattr(workers, "_VALUES_IN_FLIGHT", 100)
-    assert_frame_equal(
-        tune(make_pipeline(Noted(log), Ridge()), numbers(), grid=grid, n_jobs=2).predictions("all"), expected
-    )
-    assert len(notes(log)) == 4
+    assert_frame_equal(tune(make_pipeline(Noted(log), Ridge()), data, grid=grid, n_jobs=2).predictions("all"), expected)
+    assert len(notes(log)) == 2
 
 
 class Dies(Constant):

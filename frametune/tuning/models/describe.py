@@ -2,19 +2,22 @@
 
 import ast
 import functools
-import hashlib
 import inspect
 import json
 import math
 import types
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
+from sklearn.frozen import FrozenEstimator
 
+from frametune.tuning.models.fingerprint import behaviour, content_hash, is_users_own, own_methods, short_hash
 from frametune.tuning.models.shortcut import Params
 
 _NO_EFFECT_ON_RESULTS = {"memory", "n_jobs", "verbose"}
+_LONGEST_ARRAY_SHOWN = 100
 _FLOAT_NAMES = {"inf": "1e999", "-inf": "-1e999"}
 
 
@@ -49,44 +52,53 @@ def describe(value: Any, _within: tuple[int, ...] = ()) -> str:
         return "{" + ", ".join(sorted(map(part, value))) + "}"
     if isinstance(value, tuple):
         return "(" + ", ".join(map(part, value)) + ",)"[len(value) != 1 :]
-    if isinstance(value, list | np.ndarray):
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim and value.size <= _LONGEST_ARRAY_SHOWN):
         return "[" + ", ".join(map(part, value)) + "]"
-    if is_estimator(value):
-        return f"{type(value).__name__}({', '.join(f'{k}={part(v)}' for k, v in _settings(value).items())})"
+    if is_estimator(value) and not isinstance(value, FrozenEstimator):
+        return f"{type(value).__name__}({', '.join(_settings(value, part))}){_code_of(type(value))}"
+    return _describe_object(value, part)
+
+
+def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
+    """Its name, and after a # a hash of whatever the name leaves open."""
+    kind = type(value).__name__
     if isinstance(value, functools.partial):
         return f"partial{part((value.func, value.args, value.keywords))}"
     if isinstance(value, types.CodeType):
-        return part((value.co_names, value.co_consts))
-    if isinstance(value, types.FunctionType) and "<" in value.__qualname__:
-        return f"{value.__name__}#{_digest(part(_behaviour(value)))}"
+        return part((value.co_code, value.co_names, value.co_consts))
+    if isinstance(value, types.FunctionType) and is_users_own(value):
+        return f"{value.__name__}#{short_hash(part(behaviour(value)))}"
+    if isinstance(value, types.MethodType):
+        return f"{part(value.__func__)}#{content_hash(value.__self__)}"
+    if isinstance(value, type):
+        return value.__qualname__ + _code_of(value)
     if hasattr(value, "__qualname__"):
         return str(value.__qualname__)
-    if isinstance(value, np.random.RandomState):
-        return f"RandomState#{_digest(part(value.get_state()))}"
-    if " at 0x" in repr(value):
-        return f"{type(value).__name__}({part(getattr(value, '__dict__', {}))})"
-    return repr(value)
+    if isinstance(value, pl.Expr):
+        return f"Expr({value})#{content_hash(value)}"
+    # A printout leaves out most of a table, the middle of a long array and all that a model has learned.
+    if isinstance(value, FrozenEstimator | pl.LazyFrame) or hasattr(value, "shape") or "..." in repr(value):
+        return f"{kind}#{content_hash(value)}"
+    if " at 0x" not in repr(value):
+        return repr(value) + _code_of(type(value))
+    if not hasattr(value, "__dict__"):
+        return f"{kind}#{content_hash(value)}"
+    return f"{kind}({part(vars(value))}){_code_of(type(value))}"
 
 
-def _settings(estimator: Any) -> dict[str, Any]:
+def _code_of(kind: type) -> str:
+    methods = own_methods(kind)
+    return f"#{short_hash(describe(methods))}" if methods else ""
+
+
+def _settings(estimator: Any, part: Callable[[Any], str]) -> Iterator[str]:
     """The parameters that differ from their defaults, so that a new default-valued one changes nothing."""
     defaults = {name: each.default for name, each in inspect.signature(type(estimator)).parameters.items()}
-    return {
-        name: value
-        for name, value in sorted(estimator.get_params(deep=False).items())
-        if name not in _NO_EFFECT_ON_RESULTS and (name not in defaults or describe(value) != describe(defaults[name]))
-    }
-
-
-def _behaviour(function: types.FunctionType) -> tuple[Any, ...]:
-    """What tells one lambda or local function from another of the same name."""
-    captured = [cell.cell_contents for cell in function.__closure__ or ()]
-    settings = [value for value in captured if isinstance(value, str | int | float | tuple | np.generic)]
-    return function.__code__.co_code, function.__code__, function.__defaults__, settings
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+    for name, value in sorted(estimator.get_params(deep=False).items()):
+        if name not in _NO_EFFECT_ON_RESULTS and not (name in defaults and value is defaults[name]):
+            text = part(value)
+            if name not in defaults or text != part(defaults[name]):
+                yield f"{name}={text}"
 
 
 class Opaque(str):

@@ -1,7 +1,9 @@
 """Setting up, fitting and asking any scikit-learn estimator."""
 
 import inspect
-from collections.abc import Iterable
+import random
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -50,13 +52,22 @@ def configured(model: Estimator, params: Params, *, seed: int, threads: int | No
     return model.set_params(**overrides)
 
 
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seeds the global generators for a while. Shuffled inner folds, as in TargetEncoder, draw from them."""
+    of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()
+    np.random.seed(seed)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)
+
+
 def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> list[Estimator]:
     """One configured model for each kind of candidate, where numbers make no difference of kind."""
-    if not (is_estimator(model) and hasattr(model, "fit")):
-        hint = f" Call it, as in {model.__name__}()." if isinstance(model, type) else ""
-        raise FrametuneError(
-            f"model is {model!r}, and must be a scikit-learn estimator or Pipeline, such as ft.LinearReg().{hint}"
-        )
+    _check_is_model(model)
     kinds = {}
     for params in candidates:
         kind = {name: 0 if type(plain(value)) in (int, float) else value for name, value in params.items()}
@@ -76,6 +87,22 @@ def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> li
     if len({is_classifier(each) for each in models}) > 1:
         raise FrametuneError("The grid mixes classifiers and regressors. Tune each kind in a run of its own.")
     return models
+
+
+def _check_is_model(model: Estimator) -> None:
+    if not (is_estimator(model) and hasattr(model, "fit")):
+        hint = f" Call it, as in {model.__name__}()." if isinstance(model, type) else ""
+        found = "a class" if hint else f"a {type(model).__name__}"
+        raise FrametuneError(
+            f"model is {found}, and must be a scikit-learn estimator or Pipeline, such as ft.LinearReg().{hint}"
+        )
+    try:
+        get_tags(clone(model))
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise FrametuneError(
+            f"{type(model).__name__} does not follow scikit-learn's conventions. Derive it from RegressorMixin or "
+            f"ClassifierMixin and BaseEstimator, and keep each argument of __init__ as it is, under its name. {error}"
+        ) from error
 
 
 def _check_names(model: Estimator, params: Params) -> None:
@@ -112,8 +139,9 @@ def weight_keyword(model: Estimator) -> str:
     )
 
 
-def fit(model: Estimator, inputs: Any, truth: NDArray[Any], weight: Weights) -> Estimator:
-    model.fit(inputs, truth, **({} if weight is None else {weight_keyword(model): weight}))
+def fit(model: Estimator, inputs: Any, truth: NDArray[Any], weight: Weights, *, seed: int) -> Estimator:
+    with seeded(seed):
+        model.fit(inputs, truth, **({} if weight is None else {weight_keyword(model): weight}))
     return model
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from frametune.tuning.models.describe import describe, plain
 from frametune.tuning.models.ensembles import predict_at_sizes, size_parameter
-from frametune.tuning.models.estimators import configured, fit, predict
+from frametune.tuning.models.estimators import configured, fit, predict, seeded
 from frametune.tuning.models.inputs import Form, categories_of
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
 
@@ -80,18 +80,13 @@ class Fitter(Shortcut):
         self.latest = latest = None
         fitted_on, held_out = self.training.features[fold.fit], self.training.features[fold.held_out]
         categories = categories_of(fitted_on)
-        fitted_on, held_out = self.form.inputs(fitted_on, categories), self.form.inputs(held_out, categories)
+        rows = Prepared(self.form.inputs(fitted_on, categories), self.form.inputs(held_out, categories))
+        del fitted_on, held_out  # The steps need the memory.
         if has_preprocessing(self.model):
-            for _, step in self._configured(params).steps[:-1]:
-                if step is None or step == "passthrough":
-                    continue
-                truth = self.training.truth[fold.fit]
-                if hasattr(step, "fit_transform"):
-                    fitted_on = step.fit_transform(fitted_on, truth)
-                else:
-                    fitted_on = step.fit(fitted_on, truth).transform(fitted_on)
-                held_out = step.transform(held_out)
-        return self.adopt(fold, params, Prepared(fitted_on, held_out))
+            with seeded(self.seed):
+                for _, step in self._configured(params).steps[:-1]:
+                    rows = _transformed(rows, step, self.training.truth[fold.fit])
+        return self.adopt(fold, params, rows)
 
     def adopt(self, fold: Fold, params: Params, rows: Prepared) -> Prepared:
         """Keep these prepared rows, which may come from another process."""
@@ -106,7 +101,16 @@ class Fitter(Shortcut):
         return model.steps[-1][1] if has_preprocessing(self.model) else model
 
     def _fit(self, step: Estimator, rows: Prepared, fold: Fold) -> Estimator:
-        return fit(step, _own_copy(rows.fit), self.training.truth[fold.fit], _own_copy(fold.weight))
+        return fit(step, _own_copy(rows.fit), self.training.truth[fold.fit], _own_copy(fold.weight), seed=self.seed)
+
+
+def _transformed(rows: Prepared, step: Estimator, truth: Any) -> Prepared:
+    if step is None or step == "passthrough":
+        return rows
+    if hasattr(step, "fit_transform"):
+        return Prepared(step.fit_transform(rows.fit, truth), step.transform(rows.held_out))
+    step.fit(rows.fit, truth)
+    return Prepared(step.transform(rows.fit), step.transform(rows.held_out))
 
 
 def _own_copy(rows: Any) -> Any:

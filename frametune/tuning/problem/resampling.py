@@ -109,13 +109,13 @@ def _repeat(name: str) -> int:
 def _fold_numbers(folds: pl.Series) -> NDArray[np.int64]:
     if folds.dtype.is_float():
         folds = folds.fill_nan(None)
-    numbers = folds.cast(pl.Int64, strict=False) if folds.dtype.is_numeric() else None
+    numbers = folds.cast(pl.Int32, strict=False) if folds.dtype.is_numeric() else None
     if numbers is None or numbers.ne_missing(folds).any():
         raise FrametuneError(
             f"Column {folds.name!r} holds {listing(folds.drop_nulls().unique(maintain_order=True), most=3)}, "
-            "but folds are whole numbers. Recode it, or rename the column if it means something else."
+            "but folds are whole numbers below 2**31. Recode it, or rename the column if it means something else."
         )
-    return numbers.fill_null(_NO_FOLD).to_numpy()
+    return numbers.cast(pl.Int64).fill_null(_NO_FOLD).to_numpy()
 
 
 def _scored_folds(labels: NDArray[np.int64], forward: bool) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from frametune.analysis.defaults import BINARY, MULTICLASS, REGRESSION
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolve
 from frametune.metrics.columns import column
@@ -15,9 +16,9 @@ from frametune.tuning.problem.task import Task
 Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
 
 _DEFAULTS = {
-    "regression": "rmse mae r2",
-    "binary": "roc_auc average_precision log_loss brier accuracy sensitivity specificity precision f1",
-    "multiclass": "roc_auc log_loss brier accuracy balanced_accuracy precision recall f1",
+    "regression": REGRESSION,
+    "binary": ["roc_auc", "average_precision", "log_loss", "brier", *BINARY],
+    "multiclass": ["roc_auc", "log_loss", "brier", *MULTICLASS],
 }
 _OURS = "_ft_"
 """Keeps the truth and predictions apart from the user's columns, which a metric may read too."""
@@ -32,13 +33,13 @@ def as_list(metrics: str | Metric | Sequence[str | Metric]) -> list[str | Metric
 
 def choose_metrics(metrics: Metrics, task: Task, *, balancing: bool) -> list[Entry]:
     if metrics is not None:
-        return resolve(as_list(metrics))
+        return resolve(metrics)
     unusable = set()
     if task.scores is None:
         unusable.add(Family.RANKING)
     if task.scores != "probability" or balancing:
         unusable.add(Family.PROBABILITY)
-    return [entry for entry in resolve(_DEFAULTS[task.kind].split()) if entry.family not in unusable]
+    return [entry for entry in resolve(_DEFAULTS[task.kind]) if entry.family not in unusable]
 
 
 def definition(entry: Entry) -> str:
@@ -62,8 +63,8 @@ class Scorer:
         weight = _ours("weight") if weighted else None
         self._expressions = []
         for entry in entries:
-            _check_suits(entry, task)
-            self._expressions.append(_expression(entry, task, weight).cast(pl.Float64).alias(entry.name))
+            check_suits(entry, task)
+            self._expressions.append(_checked_expression(entry, task, weight))
         read = (name for expression in self._expressions for name in expression.meta.root_names())
         self.other_columns = list(dict.fromkeys(name for name in read if not name.startswith(_OURS)))
         """The columns of the user's table that the metrics read, such as the time of `mase`."""
@@ -93,7 +94,7 @@ def _ours(name: str) -> pl.Expr:
     return column(_OURS + name)
 
 
-def _check_suits(entry: Entry, task: Task) -> None:
+def check_suits(entry: Entry, task: Task) -> None:
     name, family = entry.name, entry.family
     if task.labels is None:
         if family not in (Family.REGRESSION, None):
@@ -123,6 +124,18 @@ def _check_suits(entry: Entry, task: Task) -> None:
         )
     if task.positive is None and "threshold" in entry.keywords:
         raise FrametuneError(f"{name} has a threshold, so it needs the label of interest: pass positive=.")
+
+
+def _checked_expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
+    try:
+        return _expression(entry, task, weight).cast(pl.Float64).alias(entry.name)
+    except FrametuneError:
+        raise
+    except Exception as error:
+        raise FrametuneError(
+            f"The function of the metric {entry.name!r} must take Polars expressions and return one, as in "
+            f"lambda truth, estimate, weight: (truth - estimate).abs().mean(). {explain(error)}"
+        ) from error
 
 
 def _expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:

@@ -11,6 +11,7 @@ from frametune.metrics.catalogue import Family
 from frametune.tuning.models.estimators import score_method, weight_keyword
 from frametune.tuning.models.inputs import Form
 from frametune.tuning.models.shortcut import Estimator
+from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import Metrics, Scorer, choose_metrics
 from frametune.tuning.problem.table import Table
 from frametune.tuning.problem.task import Scores, Task
@@ -34,7 +35,8 @@ def read_task(table: Table, kinds: Sequence[Estimator], positive: object) -> Tas
         return Task(table.truth)
     methods = {score_method(model) for model in kinds}
     scores: Scores = None if None in methods else "probability" if methods == {"predict_proba"} else "decision"
-    return Task.of_labels(table.truth, table.truths(np.flatnonzero(table.complete)), positive, scores)
+    seen = (in_split(table.data, "train") | in_split(table.data, "validation")) & table.complete
+    return Task.of_labels(table.truth, table.truths(np.flatnonzero(seen)), positive, scores)
 
 
 def make_scorer(table: Table, task: Task, metrics: Metrics, balances: set[str | None]) -> Scorer:

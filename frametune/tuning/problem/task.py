@@ -1,6 +1,6 @@
 """What a run predicts: a number, one label against the rest, or one of several labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -30,7 +30,10 @@ class Task:
     def of_labels(cls, name: str, truth: pl.Series, positive: object, scores: Scores) -> "Task":
         labels = truth.unique().sort()
         if len(labels) < 2:
-            raise FrametuneError(f"Column {name!r} holds only {listing(labels)}, and a classifier needs two classes.")
+            raise FrametuneError(
+                f"Column {name!r} holds only {listing(labels)} in the training rows, and "
+                "a classifier needs two classes."
+            )
         if len(labels) > max(10, len(truth) / 2):
             raise FrametuneError(
                 f"Column {name!r} has {len(labels):,} labels in {len(truth):,} rows, like an id or an "
@@ -41,7 +44,8 @@ class Task:
             return cls(name, labels, 1 if values in _LABELS_WITH_A_POSITIVE else None, scores)
         if plain(positive) not in values:
             raise FrametuneError(
-                f"Column {name!r} holds {listing(values)}, but positive is {positive!r}. Give one of those labels."
+                f"Column {name!r} holds {listing(values)}, but positive is {positive!r}. "
+                "Give a label that the training rows have."
             )
         return cls(name, labels, values.index(plain(positive)), scores)
 
@@ -60,6 +64,17 @@ class Task:
         if self.labels is None or self.scores is None:
             return []
         return ["score"] if self.kind == "binary" else [f"score_{label}" for label in self.labels]
+
+    def unseen(self, truth: pl.Series) -> list[Any]:
+        """The labels of these rows that are not the task's."""
+        return [] if self.labels is None else sorted(set(truth.unique()) - set(self.labels))
+
+    def including(self, unseen: list[Any]) -> "Task":
+        """The task with more labels, which the model rules out."""
+        assert self.labels is not None
+        labels = pl.concat([self.labels, pl.Series(unseen, dtype=self.labels.dtype)]).sort()
+        positive = None if self.positive is None else labels.to_list().index(self.positive_label)
+        return replace(self, labels=labels, positive=positive)
 
     def numbers(self, values: NDArray[Any]) -> Floats:
         """Truths or estimates as numbers, which for labels are their positions."""

@@ -1,5 +1,6 @@
 """Opens a run in the store: anew, or where an earlier call with the same name left off."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,14 +13,16 @@ from frametune.tuning.models.describe import as_json, describe
 from frametune.tuning.models.estimators import title
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import FoldId
-from frametune.tuning.problem.scoring import definition
+from frametune.tuning.problem.scoring import check_suits, definition
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside
+from frametune.tuning.problem.task import Scores
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
 from frametune.tuning.runs.rescoring import KEY, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Scored
 
+_WEAKEST_FIRST: list[Scores] = [None, "decision", "probability"]
 _SHORT_ENOUGH_TO_SHOW = {"model", "truth column", "positive label", "balance", "seed"}
 
 
@@ -37,7 +40,7 @@ def open_run(
     definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
     stored = None if replace or not writer.stored or _worked(writer.stored).is_empty() else writer.stored
-    earlier: Mapping[str, Any] = {"candidates": [], "definitions": {}, "scores": setup.task.scores}
+    earlier: Mapping[str, Any] = {"identity": {}, "candidates": [], "definitions": {}, "scores": setup.task.scores}
     if stored:
         earlier = stored.info.extra
         _check_same(stored, now, definitions)
@@ -51,13 +54,13 @@ def open_run(
             described.append(text)
         numbered[numbers.setdefault(describe(text), len(described))] = params
 
-    resampling, kinds = setup.table.resampling, {earlier["scores"], setup.task.scores}
+    resampling = setup.table.resampling
     extra = {
-        "identity": now,
+        "identity": {**earlier["identity"], **now},
         "test_rows": identity_of_test_rows(setup.table),
         "candidates": described,
         "definitions": {**earlier["definitions"], **definitions},
-        "scores": next(kind for kind in (None, "decision", "probability") if kind in kinds),
+        "scores": _common_scores(earlier["scores"], setup),
         "weighted": setup.table.weight is not None,
         "held_out_per_fitted": resampling.held_out_per_fitted(),
     }
@@ -88,7 +91,7 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
     changes = [
         f"{what} ({before[what]}, not {now[what]})" if what in _SHORT_ENOUGH_TO_SHOW else what
         for what in now
-        if before[what] != now[what]
+        if before.get(what, now[what]) != now[what]
     ]
     changes += [
         f"definition of the metric {name!r}"
@@ -100,6 +103,20 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
             f"The run {stored.name!r} in {stored.store} was made with another {changes[0]}, so its results "
             "cannot be mixed with these. Choose another name, or start it again with if_exists='replace'."
         )
+
+
+def _common_scores(earlier: Scores, setup: Setup) -> Scores:
+    """The kind of score that the earlier candidates and the new ones all give. The metrics must suit it."""
+    common = min(earlier, setup.task.scores, key=_WEAKEST_FIRST.index)
+    try:
+        for entry in setup.scorer.entries:
+            check_suits(entry, dataclasses.replace(setup.task, scores=common))
+    except FrametuneError as error:
+        raise FrametuneError(
+            f"The run holds earlier candidates that cannot be scored on {entry.name}, since they give no "
+            f"{'probabilities' if common else 'scores'}. Leave it out of metrics, or choose another name."
+        ) from error
+    return common
 
 
 def _save_rows(writer: RunWriter, setup: Setup) -> None:

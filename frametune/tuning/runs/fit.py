@@ -1,12 +1,13 @@
 """One candidate, fitted on all the training rows."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, listing, warn
 from frametune.sources import Data
 from frametune.tuning.models.coefficients import coefficient_table
 from frametune.tuning.models.estimators import configured, fit, predict, title
@@ -14,7 +15,7 @@ from frametune.tuning.models.inputs import categories_of, is_text
 from frametune.tuning.models.shortcut import Rows
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import in_split
-from frametune.tuning.problem.scoring import explain
+from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside, collect
 
@@ -40,7 +41,7 @@ class Fit:
         model = configured(setup.model, own, seed=setup.seed)
         inputs = self._form.inputs(features, self._categories)
         try:
-            self.estimator = fit(model, inputs, training.truth[rows], None if weight is None else weight.copy())
+            self.estimator = fit(model, inputs, training.truth[rows], copy.copy(weight), seed=setup.seed)
         except Exception as error:
             raise FrametuneError(f"The candidate {self.params} fails on all training rows. {explain(error)}") from error
 
@@ -92,10 +93,15 @@ class Fit:
 
     def _look_at(self, setup: Setup, rows: Rows) -> None:
         frame, known = setup.table.data[rows], setup.table.complete[rows]
-        predicted, observed = self._predict(frame), setup.table.observed(rows[known])
+        observed, scorer = setup.table.observed(rows[known]), setup.scorer
+        if unseen := self._task.unseen(observed["truth"]):
+            warn(f"The test rows hold {listing(unseen)} in {self._task.truth!r}, which no training row does.")
+            self._task = self._task.including(unseen)
+            scorer = Scorer(self._task, scorer.entries, weighted=setup.table.weight is not None)
+        predicted = self._predict(frame)
         scored = observed.hstack(predicted.filter(known))
         try:
-            values = setup.scorer(scored, setup.table.take(setup.scorer.other_columns, rows[known]))
+            values = scorer(scored, setup.table.take(scorer.other_columns, rows[known]))
         except pl.exceptions.PolarsError as error:
             raise FrametuneError(f"The test rows cannot be scored. {explain(error)}") from error
 

@@ -32,6 +32,7 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
         "table": digest([*pick(table.data, table.features).iter_columns(), *split]) if with_features else "",
+        **{f"column {name!r}": digest([table.data.get_column(name)]) for name in setup.scorer.other_columns},
     }
 
 

@@ -63,7 +63,7 @@ class Run:
         """
         if candidate == "all":
             return self._results.predictions(None)
-        if candidate != "best" and (isinstance(candidate, bool) or plain(candidate) not in self._candidates):
+        if candidate != "best" and (type(plain(candidate)) is not int or candidate not in self._candidates):
             raise FrametuneError(
                 f"There is no candidate {candidate!r}. Give 'best', 'all' or a number from 1 to "
                 f"{len(self._candidates)}, as in the candidate column of run.metrics()."
@@ -185,4 +185,6 @@ def load_run(db: Db, name: str) -> Run:
     """
     if db is None:
         raise FrametuneError("db is None. Give the path of a results file.")
+    if not isinstance(name, str):
+        raise FrametuneError(f"name is {name!r}. Give the name of a run, as in the run column of ft_runs.")
     return Run(read_run(open_store(db), name))

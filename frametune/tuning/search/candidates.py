@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import ParameterSampler
+from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import open_table
@@ -48,6 +48,8 @@ def expand(grid: Grid, *, search: str, n_candidates: int | None, seed: int) -> l
 def _parts(grid: Grid) -> Sequence[Mapping[str, Any]]:
     if grid is None or isinstance(grid, Mapping):
         return [grid or {}]
+    if isinstance(grid, ParameterGrid):
+        return list(grid.param_grid)
     if isinstance(grid, list | tuple) and all(isinstance(part, Mapping) for part in grid):
         return grid
     if not hasattr(grid, "columns"):
