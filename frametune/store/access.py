@@ -34,8 +34,8 @@ def connect(path: Path, *, write: bool) -> DuckDBPyConnection:
     except duckdb.Error as error:
         if isinstance(error, duckdb.ResourceInUseException) or _is_lock_conflict(error):
             raise Held from error
-        raise _not_a_database(path, f" ({error})") from error
-    # Given a CSV or Parquet file, DuckDB opens an empty database with a view of it.
+        raise _not_a_database(path, "" if "in-memory database" in str(error) else f" ({error})") from error
+    # Given a CSV or Parquet file, DuckDB opens an in-memory database with a view of it.
     stored = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
     if connection.execute(stored).fetchall() == [(None,)]:
         connection.close()

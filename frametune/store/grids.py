@@ -23,7 +23,7 @@ MOST_LINES = max(_DETAIL)
 def quantiles(data: Data, score: Scores | None) -> list[list[float]]:
     """For each model, thresholds that follow its scores, highest first."""
     found = []
-    for model in as_list(score):  # type: ignore[arg-type]
+    for model in as_list(score):
         values = {value for part in columns_of(model) for value in analysis.score_grid(data, part, _FINE)}
         found.append(_highest_densest(sorted(filter(math.isfinite, values))))
     return found

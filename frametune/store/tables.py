@@ -110,7 +110,11 @@ def overlay(connection: DuckDBPyConnection, sources: Mapping[str, str]) -> None:
 
 def _new_rows(name: str, sources: Mapping[str, str]) -> str:
     gone = " OR ".join(_superseded(name, sources, "_ft_new.batch > _ft_old.batch")) or "false"
-    return f"SELECT * EXCLUDE (batch) FROM {sources[name]} AS _ft_old WHERE NOT ({gone})"
+    if name != "evaluations":
+        return f"SELECT * EXCLUDE (batch) FROM {sources[name]} AS _ft_old WHERE NOT ({gone})"
+    # Their order is that of the user's models and metrics, and the condition would shuffle it.
+    numbered = f"(SELECT *, row_number() OVER () AS place FROM {sources[name]})"
+    return f"(SELECT * EXCLUDE (batch, place) FROM {numbered} AS _ft_old WHERE NOT ({gone}) ORDER BY place)"
 
 
 def _superseded(name: str, sources: Mapping[str, str], is_later: str = "true") -> list[str]:

@@ -198,3 +198,12 @@ def test_past_the_limit_the_metrics_are_stored_without_curves(db, monkeypatch):
     with pytest.warns(ft.FrametuneWarning, match="without curves"):
         ft.record(CHURN, "churn", score="score_a", by="day", metrics=["brier"], db=db, name="live")
     assert (stored(db, "ft_evaluations").height, stored(db, "ft_curves").height) == (3, 0)
+
+
+def test_a_large_record_keeps_the_order_of_its_models_and_metrics(db):
+    data = pl.DataFrame({"shop": range(15_000), "y": 1.0, "new": 2.0, "base": 3.0})
+    options = {"estimate": ["new", "base"], "by": "shop", "metrics": ["rmse", "mae", "bias"], "db": db, "name": "x"}
+    for if_exists in ("error", "update"):
+        result = ft.record(data, "y", if_exists=if_exists, **options)
+        rows = in_file(db, "SELECT (segment->>'shop')::INT, model, metric FROM ft_evaluations")
+        assert rows == result.select("shop", "model", "metric").rows()
