@@ -113,11 +113,12 @@ ISO_PARSERS: list[Parser] = [
 ]
 
 _MONTH = r"([A-Za-z]{3,9})\.?"
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _UNAMBIGUOUS = {
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)": "%Y %m %d",
-    rf"(\d\d?)\.?[- /]?{_MONTH}[- /,]*(\d{{4}})": "%d %B %Y",
+    rf"{_WEEKDAY}(\d\d?)\.?[- /]?{_MONTH}[- /,]*(\d{{4}})": "%d %B %Y",
     rf"(\d\d?)[- /]{_MONTH}[- /](\d\d)": "%d %B %y",
-    rf"{_MONTH}[- /](\d\d?)[- /,]+(\d{{4}})": "%B %d %Y",
+    rf"{_WEEKDAY}{_MONTH}[- /](\d\d?)[- /,]+(\d{{4}})": "%B %d %Y",
 }
 # Nobody writes the month first with dots.
 _DAY_FIRST = {

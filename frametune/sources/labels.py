@@ -8,10 +8,12 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
+from frametune.metrics.columns import column
 from frametune.sources.file import option
 from frametune.sources.inference import NO_LABEL, SAMPLE_ROWS
 
 _MOST_LEVELS = SAMPLE_ROWS // 2
+_MOST_VERSIONS = 50
 
 
 def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], spellings: Sequence[str]) -> dict[str, pl.Expr]:
@@ -46,12 +48,26 @@ def tidy_levels(cells: pl.LazyFrame, name: str, value: pl.Expr) -> pl.Expr:
     return value.replace(changes) if changes else value
 
 
+def warn_of_versions(cells: pl.LazyFrame, names: Sequence[str]) -> None:
+    """Warn of columns read as fractions that may hold versions, of which 1.1 and 1.10 are two."""
+    head = cells.select(column(name).str.strip_chars() for name in names).head(SAMPLE_ROWS).collect()
+    for texts in head:
+        if texts.n_unique() > _MOST_VERSIONS or not texts.str.contains(r"^(\d+\.\d\d?)?$").all():
+            continue
+        found = _levels(cells, column(texts.name).str.strip_chars())
+        if short := next((text for text in found if re.fullmatch(r"\d+\.[1-9]", text) and f"{text}0" in found), None):
+            warn(
+                f"Read {listing([short, f'{short}0'])} in column {texts.name!r} as one number. If they differ, as "
+                f"versions do, pass {option('text', texts.name)}."
+            )
+
+
 def _levels(cells: pl.LazyFrame, value: pl.Expr) -> list[str]:
     """The distinct values, commonest first; none for a column of ids, which could be too many to hold."""
-    column = cells.select(value.alias("level")).drop_nulls()
-    if column.head(SAMPLE_ROWS).collect().n_unique() > _MOST_LEVELS:
+    values = cells.select(value.alias("level")).drop_nulls()
+    if values.head(SAMPLE_ROWS).collect().n_unique() > _MOST_LEVELS:
         return []
-    counts = column.group_by("level").len().sort("len", "level", descending=True)
+    counts = values.group_by("level").len().sort("len", "level", descending=True)
     return counts.head(100 * _MOST_LEVELS).collect()["level"].to_list()
 
 

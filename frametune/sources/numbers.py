@@ -47,6 +47,7 @@ def _styled(text: pl.Expr, *, decimal: str, dtype: type[pl.DataType]) -> pl.Expr
     # Groups of two are the lakhs and crores of 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}(?:{marks}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
     digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf|infinity"
+    text = text.str.replace(r"^\p{Sc}\s*-$|^-\s*\p{Sc}$", "0")  # An accountant's zero.
     bare = text.str.replace(r"\s*\p{Sc}\s*", "").str.replace_all(_MINUS, "-", literal=True)
     signed = bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
     # Moving the exponent gives 57% the very value of 0.57, which dividing by 100 does not.

@@ -23,9 +23,15 @@ def read_records(path: Path, file: File) -> Grid:
     table = _scanned(path, file.encoding) if can_scan else None
     if table is None:
         table = _loaded(path, file.encoding, is_array)
-    header = table.collect_schema().names()
+    schema = table.collect_schema()
+    header = schema.names()
     if not header:
         raise FrametuneError(f"{path} holds no records.")
+    if not is_array and all(dtype.is_nested() for dtype in schema.dtypes()) and table.head(2).collect().height == 1:
+        raise FrametuneError(
+            f"{path} holds a whole table in one JSON object. Save an object for each row instead, as pandas does "
+            "with to_json(orient='records')."
+        )
     cells = table.select(pl.nth(at).alias(str(at)) for at in range(len(header)))
     return Grid(path, header, cells.with_row_index(LINE, 1))
 

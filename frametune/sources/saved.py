@@ -15,7 +15,7 @@ from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
 from frametune.sources.grid import LINE, Grid, data_rows, fold
 from frametune.sources.inference import FILE, infer_columns
-from frametune.sources.labels import tidy_levels, unify_labels
+from frametune.sources.labels import tidy_levels, unify_labels, warn_of_versions
 from frametune.sources.paths import Kind, kind_of, partitions
 from frametune.sources.records import read_records
 from frametune.sources.typed import lacking
@@ -89,7 +89,9 @@ def read_saved(
 
     values = {name: inferred.values.get(name, _as_stored(name, stored[name], file)) for name in header}
     types = cells.select(value.alias(name) for name, value in values.items()).collect_schema()
-    texts = [name for name in dict.fromkeys([*labels, *columns]) if name in to_infer and types[name] == pl.String]
+    asked = [name for name in dict.fromkeys([*labels, *columns]) if name in to_infer]
+    texts = [name for name in asked if types[name] == pl.String]
+    warn_of_versions(cells, [name for name in asked if types[name] == pl.Float64])
     values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, spellings)
     values |= {name: tidy_levels(cells, name, values[name]) for name in texts if name not in labels}
     return Saved(cells, header, values, faults, grid.separator, is_small)

@@ -73,6 +73,8 @@ def test_layouts(read, text):
         ('{"p":1}\n5\n', "JSON object: 5"),
         ('[{"p":1}, 5]', "Record 2 .* not a JSON object"),
         ("[]", "no records"),
+        ('{"p":{"0":0.9,"1":0.2}}', "orient='records'"),
+        ('{"p":[0.9,0.2]}', "orient='records'"),
     ],
 )
 def test_refusals(read, text, message):

@@ -111,6 +111,8 @@ def test_headers_with_odd_names(read):
         (["1.234", "12.500"], [1.234, 12.5]),
         (["1 234,5", "1\u202f000"], [1234.5, 1000]),
         (["$1,234.50", "-$3", "($4)", "5-", "\u22126"], [1234.5, -3, -4, -5, -6]),
+        ([" $1,200.00 ", " $-   ", "- €"], [1200, 0, 0]),
+        (["Monday, March 4, 2024", "Mon 4 Mar 2024"], [date(2024, 3, 4)] * 2),
         (["1"] * 5000 + ["0.7"], [1] * 5000 + [0.7]),
         ([""] * 5000 + ["1"], [None] * 5000 + [1]),
         (["1"] * 5000 + [" 2", "NA"], [1] * 5000 + [2, None]),
@@ -268,3 +270,11 @@ def test_resampling_columns_are_found_in_any_letter_case(read):
     text = "Y,SPLIT,Fold 2,Time_Fold\n1,train,1,1\n"
     assert read(text, columns=(), labels=()).columns == ["Y", "split", "fold_2", "time_fold"]
     assert read(text, columns=["SPLIT"], labels=()).columns == ["SPLIT"]
+
+
+def test_versions_that_read_as_one_number_are_pointed_out(read_cells):
+    cells = ["1.1"] * 5000 + ["1.9", "1.10"]
+    with pytest.warns(FrametuneWarning, match=r"'1\.1' and '1\.10' .*--text 'p'"):
+        read_cells(cells)
+    assert read_cells(cells, text="p") == cells
+    assert read_cells(["1.10", "1.25", "1.0", "1.00"]) == [1.1, 1.25, 1, 1]
