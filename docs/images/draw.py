@@ -1,6 +1,6 @@
 """Redraw the pictures by running the examples in the docs: ``python docs/images/draw.py``.
 
-It needs Pillow, Playwright, and chromium on the PATH.
+It needs the `test` extra, and chromium on the PATH.
 """
 
 import ast
@@ -10,7 +10,6 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 IMAGES = Path(__file__).resolve().parent
@@ -37,16 +36,8 @@ def photograph(page: Path, picture: Path) -> None:
         tab.screenshot(path=picture)
 
 
-def shrink(picture: Path) -> None:
-    with Image.open(picture) as image:
-        few_colours = image.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
-    few_colours.save(picture, optimize=True)
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run_page("charts.md")
         run_page("report.md")
         photograph(Path("report.html"), IMAGES / "report.png")
-    for picture in IMAGES.glob("*.png"):
-        shrink(picture)

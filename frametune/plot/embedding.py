@@ -15,7 +15,7 @@ import vl_convert
 
 from frametune.plot.curves import unit_curve
 from frametune.plot.results import Key
-from frametune.plot.segments import over_time
+from frametune.plot.segments import by_segment, over_time
 from frametune.plot.theme import INK, Chart
 from frametune.plot.thresholds import threshold_metrics
 
@@ -61,6 +61,14 @@ def marked_roc_template() -> Spec:
     return curve | {"layer": [*curve["layer"], {key: layer[key] for key in ("mark", "encoding", "transform")}]}
 
 
+def dots_template(items: int, models: int, *, intervals: bool) -> Spec:
+    """One metric as rows of dots, of `item`, `series`, `value`, `lower`, `upper` and `n`. The page also sets the
+    domain of the `item` scale."""
+    rows = _values(pl.DataFrame({"key_item": range(items)}).join(_lines(models), how="cross"), intervals)
+    keys = [Key("key_item", "group"), *([Key("key_line", "model")] if models > 1 else [])]
+    return specification(by_segment(rows, keys)) | {"data": {}}
+
+
 def trend_template(periods: Sequence[dt.datetime], lines: int, *, intervals: bool) -> Spec:
     """One metric over time, of `series`, `period` (text), `time` (UTC milliseconds), `value`, `lower`,
     `upper` and `n`."""
@@ -70,9 +78,13 @@ def trend_template(periods: Sequence[dt.datetime], lines: int, *, intervals: boo
             _lines(1).join(pl.DataFrame({"key_period": periods}), how="cross"),
         ]
     )
+    chart = over_time(_values(rows, intervals), Key("key_period", "period"), [Key("key_line", "model")])
+    return specification(chart) | {"data": {}}
+
+
+def _values(rows: pl.DataFrame, intervals: bool) -> pl.DataFrame:
     bound = pl.lit(0.5 if intervals else None, pl.Float64)
-    rows = rows.with_columns(metric=pl.lit(""), value=0.5, lower=bound, upper=bound, n=1)
-    return specification(over_time(rows, Key("key_period", "period"), [Key("key_line", "model")])) | {"data": {}}
+    return rows.with_columns(metric=pl.lit(""), value=0.5, lower=bound, upper=bound, n=1)
 
 
 def _lines(count: int) -> pl.DataFrame:

@@ -29,10 +29,11 @@ def evaluate(result: Any) -> Chart:
     times = rows[periods[0].field].drop_nulls() if periods else pl.Series()
     if times.dtype in (pl.Date, pl.Datetime) and times.n_unique() > 1:
         return over_time(rows, periods[0], others)
-    return _by_segment(rows, keys)
+    return by_segment(rows, keys)
 
 
-def _by_segment(rows: pl.DataFrame, keys: list[Key]) -> Chart:
+def by_segment(rows: pl.DataFrame, keys: list[Key]) -> Chart:
+    """A row of dots for each segment, or else for each model or metric."""
     models, segments = split(keys, "model")
     items, facets = segments or models, [_METRIC] if rows["metric"].n_unique() > 1 else []
     if not segments and (rows["value"].abs() <= 1).all():
@@ -158,10 +159,16 @@ def _dots(
         beside = base.transform_filter(alt.expr.isValid(alt.datum[field])).transform_calculate(
             end=f"isValid(datum.upper) ? max(datum.upper, datum.{field}) : datum.{field}"
         )
-        values = beside.mark_text(align="left", dx=8, fontSize=11, color=theme.MUTED)
-        layers.append(values.encode(alt.Text(f"{field}:Q", format=",.3r"), x="end:Q"))
+        layers.append(_written(beside, field, align="left", dx=8, fontSize=11).encode(x="end:Q"))
     step = 12 + 17 * len(series) if labelled else 8 + 10 * len(series)
     return layers, (theme.scaled(rows, 420, 0)[0], step * items + 12)
+
+
+def _written(base: alt.Chart, field: str, **place: Any) -> alt.Chart:
+    """The values as text, in three digits or as whole numbers."""
+    spelled = base.transform_calculate(written=f"format(datum.{field}, abs(datum.{field}) < 100 ? '.3r' : ',.0f')")
+    marks: alt.Chart = spelled.mark_text(color=theme.MUTED, **place).encode(text="written:N")
+    return marks
 
 
 def weak_slices(result: Any) -> Chart:
@@ -192,7 +199,7 @@ def weak_slices(result: Any) -> Chart:
         .mark_rule(color=theme.MUTED, strokeDash=[4, 4])
         .encode(x="overall:Q"),
         values.mark_circle(color=colour, size=80, opacity=1).encode(tooltip=tips),
-        values.mark_text(dy=-11, fontSize=10, color=theme.MUTED).encode(alt.Text("value:Q", format=",.3r")),
+        _written(values, "value", dy=-11, fontSize=10),
     ]
     shown = f"The worst {rows.height} of {found:,}. " if rows.height < found else ""
     title = theme.title("Weak slices", f"{shown}The dashed line is the value over all rows")

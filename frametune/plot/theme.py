@@ -87,7 +87,7 @@ def tooltips(rows: pl.DataFrame, **titles: str) -> list[alt.Tooltip]:
         values = rows[field].drop_nulls()
         if values.dtype.is_numeric() and len(values):
             whole = (values == values.round()).all()
-            lines.append(alt.Tooltip(f"{field}:Q", title=title, format="," if whole else ",.4~r"))
+            lines.append(alt.Tooltip(f"{field}:Q", title=title, format="," if whole else NUMBER))
         elif (values.cast(pl.String) != "").any():
             lines.append(alt.Tooltip(f"{field}:N", title=title))
     return lines

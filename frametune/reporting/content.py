@@ -77,8 +77,3 @@ def pack(data: Any) -> str:
     """JSON, compressed and in base 64: several times smaller, and no label can end its <script>."""
     finite = json.loads(json.dumps(data), parse_constant=lambda _: None)
     return base64.b64encode(gzip.compress(json.dumps(finite, separators=(",", ":")).encode(), 6, mtime=0)).decode()
-
-
-def charts(specs: dict[str, Any], picker: str = "") -> str:
-    """Data for a panel that shows one of these charts at a time."""
-    return pack({"pickers": [picker], "views": [{"keys": [key], "spec": spec} for key, spec in specs.items()]})

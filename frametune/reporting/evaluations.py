@@ -1,16 +1,15 @@
 """The panels of a recorded evaluation."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
-from frametune import plot
-from frametune.plot.embedding import specification
 from frametune.plot.results import distinct, spelling
 from frametune.reporting import queries, views
-from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number
+from frametune.reporting.content import Cell, Panel, Table, clipped, counted, number
 from frametune.reporting.groups import Groups, segment_labels, segment_title
 from frametune.reporting.queries import query
 
@@ -18,7 +17,7 @@ from frametune.reporting.queries import query
 _TABLE_CELLS = 6_000
 _TREND_POINTS = 150_000
 _CURVE_LINES = 600
-_DOTS = 48
+_DOT_PERIODS = 36
 
 _ALL_CLASSES = "Average"
 
@@ -35,10 +34,10 @@ class EvaluationSection:
         kinds = _kinds(connection, self._sql(queries.METRICS))
         self.values_per_group = kinds.height
         self.lines_per_group = kinds.select("model", "class").n_unique()
-        self.latest, self.history, self.curves, self.cells = (
+        self.recent, self.history, self.curves, self.cells = (
             _as_recorded(groups.fetch(connection, self._sql(template)), kinds)
             for groups, template in [
-                (self.groups.latest(), queries.LATEST_METRICS),
+                (self._recent_groups(1), queries.METRICS),
                 (self._trend_groups(1), queries.METRICS),
                 (self._curve_groups(1), queries.CURVES),
                 (self._curve_groups(1), queries.CELLS),
@@ -53,15 +52,23 @@ class EvaluationSection:
             *(counted(*count) for count in counts if count[0] > 1),
             f"recorded {evaluation['recorded_at']:%Y-%m-%d %H:%M} UTC",
         ]
-        self.summary = [self._metrics()]
 
-    def details(self, detail: float) -> list[Panel]:
-        """The panels after the summary, with the share `detail` of the most rows that they ever hold."""
-        panels = [self._trend(detail), self._slider(detail), self._curves(detail), self._table(detail)]
+    def panels(self, detail: float) -> list[Panel]:
+        """The panels, with the share `detail` of the most rows that they ever hold. At 0, only the summary."""
+        summary = self._metrics(detail)
+        if not detail:
+            return [summary]
+        panels = [summary, self._trend(detail), self._slider(detail), self._curves(detail)]
+        if not (summary.tiles and self.groups.all_periods == self.lines_per_group == 1):
+            panels.append(self._table(detail))
         return [panel for panel in panels if panel]
 
     def _sql(self, template: str) -> str:
         return query(template, self.name)
+
+    def _recent_groups(self, detail: float) -> Groups:
+        groups = self.groups.cut(_TREND_POINTS / self.values_per_group)
+        return replace(groups, periods=groups.periods[: max(int(detail * _DOT_PERIODS), 1)])
 
     def _trend_groups(self, detail: float) -> Groups:
         return self.groups.cut(detail * _TREND_POINTS / self.values_per_group, periods=60)
@@ -88,41 +95,24 @@ class EvaluationSection:
         latest = self.groups.periods[0]
         return f"In the latest period, {spelling(latest)}." if latest else ""
 
-    def _metrics(self) -> Panel:
-        """The latest values: by segment, or else by class, or else all metrics at a glance."""
-        sql = [self._sql(queries.LATEST_METRICS)]
-        rows = self._labelled(self.groups.latest().keep(self.latest))
+    def _metrics(self, detail: float) -> Panel:
+        """A period's values: by segment, or else by class or model, or else the latest at a glance."""
+        groups = self._recent_groups(detail)
+        rows = self._labelled(groups.keep(self.recent))
         overall = rows.filter(pl.col("class").is_null())
-        if self.segmented and overall.height:
-            return self._dots(overall, "Segment", f"Metrics by {self.by}")
         if not overall.height:
-            item = pl.format("{} · {}", "Segment", "Class") if self.segmented else "Class"
-            return self._dots(rows.with_columns(Class=item), "Class", "Metrics by class")
-        if overall["model"].n_unique() > 1:
-            return self._dots(overall, "Model", "Metrics by model")
-        tiles = {row["metric"]: _value(row) for row in overall.iter_rows(named=True)}
-        return Panel("Metrics", sql, self._when(), tiles=tiles)
-
-    def _dots(self, rows: pl.DataFrame, item: str, title: str) -> Panel:
-        models = ["model"] if item != "Model" and rows["model"].n_unique() > 1 else []
-        ends = max(_DOTS // (4 * rows["model"].n_unique() if models else 4), 2)
-        specs = {}
-        for (metric,), part in rows.group_by("metric", maintain_order=True):
-            # One undefined value says little, so such groups are the first to give way.
-            means = part.group_by(item, maintain_order=True).agg(pl.mean("value"))
-            ranked = means.sort("value", descending=True, nulls_last=True, maintain_order=True)
-            if ranked.height > 2 * ends:
-                ranked = ranked.drop_nulls() if ranked["value"].count() else ranked
-                ranked = pl.concat([ranked.head(ends), ranked.slice(ends).tail(ends)])
-            shown = ranked.select(item).join(part, on=item, maintain_order="left_right")
-            frame = shown.select(item, *models, "metric", "value", "lower", "upper", "n")
-            specs[str(metric)] = specification(plot.evaluate(frame))
-        count = rows[item].n_unique()
-        note = f"The highest and lowest {ends} of {count:,}." if count > 2 * ends else ""
-        note = " ".join([self._when(), note, self.groups.latest().note()])
-        return Panel(
-            title, [self._sql(queries.LATEST_METRICS)], note, kind="chart", data=charts(specs, "Metric"), half=True
-        )
+            item = pl.format("{} · {}", "Segment", "Class") if self.segmented else pl.col("Class")
+            by, rows = "class", rows.with_columns(item=item)
+        elif self.segmented:
+            by, rows = self.by, overall.with_columns(item="Segment")
+        elif overall["model"].n_unique() > 1:
+            by, rows = "model", overall.with_columns(item="Model", Model=pl.lit(""))
+        else:
+            tiles = {row["metric"]: _value(row) for row in groups.latest().keep(overall).iter_rows(named=True)}
+            return Panel("Metrics", [self._sql(queries.LATEST_METRICS)], self._when(), tiles=tiles)
+        note = " ".join([self._when() if len(groups.periods) == 1 else "", groups.note()])
+        data = views.dots(rows.with_columns(Metric="metric"))
+        return Panel(f"Metrics by {by}", [self._sql(queries.METRICS)], note, kind="dots", data=data, half=True)
 
     def _trend(self, detail: float) -> Panel | None:
         groups = self._trend_groups(detail)
@@ -160,19 +150,17 @@ class EvaluationSection:
             )
             rows = pl.concat([pooled.select(rows.columns), rows])
             sql.append(self._sql(queries.POOLED_CELLS))
-        used = self.latest["threshold"].drop_nulls()
+        used = self.recent["threshold"].drop_nulls()
         data = views.cells(rows, start=used[0] if len(used) else None)
         note = groups.note() and f"{groups.note()} The totals over all segments or periods leave nothing out."
         return Panel("Choose a threshold", sql, note, kind="slider", data=data)
 
-    def _table(self, detail: float) -> Panel | None:
+    def _table(self, detail: float) -> Panel:
         """Every metric for each segment of the latest period, or for each period if there are no segments."""
-        if self.summary[0].tiles and self.groups.all_periods == 1 and self.lines_per_group == 1:
-            return None  # The tiles say it all.
         groups = self.groups.cut(detail * _TABLE_CELLS / self.values_per_group)
         if self.segmented:
             groups = groups.latest()
-        rows = self._labelled(groups.keep(self.latest if self.segmented else self.history))
+        rows = self._labelled(groups.keep(self.recent if self.segmented else self.history))
         names = {"Segment": self.by, "Period": "Period", "Model": "Model", "Class": "Class"}
         keys = [key for key in names if rows[key].n_unique() > 1] or ["Segment" if self.segmented else "Model"]
         metrics = rows["metric"].unique(maintain_order=True).to_list()
@@ -188,11 +176,9 @@ class EvaluationSection:
 
 
 def _kinds(connection: DuckDBPyConnection, metrics: str) -> pl.DataFrame:
-    """Each model, class and metric, in the order that most groups have. A large table may come in shuffled blocks."""
-    rows = connection.sql(metrics).select("*, row_number() OVER () AS position")
-    places = rows.select("*, rank() OVER (PARTITION BY period, segment ORDER BY position) AS place")
-    kinds = places.aggregate("model, class, metric, median(place) AS place").order("place, model, class, metric")
-    return pl.DataFrame(kinds.pl())
+    """Each model, class and metric, in the order in which they were recorded."""
+    rows = connection.sql(metrics).select("*, row_number() OVER () AS place")
+    return pl.DataFrame(rows.aggregate("model, class, metric, min(place) AS place").order("place").pl())
 
 
 def _as_recorded(rows: pl.DataFrame, kinds: pl.DataFrame) -> pl.DataFrame:

@@ -81,8 +81,8 @@ def _fit(sections: dict[str, RunSection | EvaluationSection]) -> dict[str, Marku
         if (detail := next(details[anchor], None)) is None:
             return b""
         section = sections[anchor]
-        panels = section.summary + (section.details(detail) if detail else [])
-        return template.render(anchor=anchor, section=section, panels=_paired(panels), cut=not detail).encode()
+        panels = _paired(section.panels(detail))
+        return template.render(anchor=anchor, section=section, panels=panels, cut=not detail).encode()
 
     rendered = {anchor: render(anchor) for anchor in sections}
     while sum(map(len, rendered.values())) > _SECTION_BYTES:

@@ -46,7 +46,8 @@ LEADERBOARD = """
     SELECT rank, candidate, params, metric, mean, std_err, n
     FROM ft_leaderboard
     WHERE run = $name
-    ORDER BY metric, rank, candidate
+    ORDER BY metric, rank, n DESC,
+             CASE better WHEN 'higher' THEN -mean WHEN 'zero' THEN abs(mean) ELSE mean END, candidate
 """
 
 CHOSEN = """

@@ -11,7 +11,7 @@ from frametune import plot
 from frametune.plot.embedding import specification
 from frametune.plot.results import distinct
 from frametune.reporting import queries
-from frametune.reporting.content import Cell, Panel, Table, charts, clipped, counted, number, spread
+from frametune.reporting.content import Cell, Panel, Table, clipped, counted, number, pack, spread
 from frametune.reporting.queries import query
 
 _MOST_IN_TABLE = 500
@@ -38,14 +38,14 @@ class RunSection:
             connection.sql(query(template, self.name)).pl().sort(pl.col("metric") != self.main, maintain_order=True)
             for template in (queries.LEADERBOARD, queries.CHOSEN, queries.TEST)
         )
-        self.summary = [self._chosen(), self._test()]
 
-    def details(self, detail: float) -> list[Panel]:
-        """The panels after the summary, with the share `detail` of the most rows that they ever hold."""
-        if self.board.is_empty():
-            return []
+    def panels(self, detail: float) -> list[Panel]:
+        """The panels, with the share `detail` of the most rows that they ever hold. At 0, only the summary."""
+        summary = [self._chosen(), self._test()]
+        if not detail or self.board.is_empty():
+            return summary
         chart = [self._chart(detail)] if self.board["candidate"].n_unique() > 1 else []
-        return [*chart, self._leaderboard(detail)]
+        return [*summary, *chart, self._leaderboard(detail)]
 
     def _sql(self, template: str) -> str:
         return query(template, self.name)
@@ -68,7 +68,7 @@ class RunSection:
     def _test(self) -> Panel:
         sql = [self._sql(queries.TEST)]
         if self.test.is_empty():
-            note = "The test rows have not been used. Once the choice is final, call run.last_fit()."
+            note = "The test rows have not been used for this run. They are for the final choice, through last_fit()."
             return Panel("Test result", sql, note, half=True)
         first = self.test.row(0, named=True)
         note = f"Candidate {first['candidate']}, refitted and scored on {counted(first['n'], 'test row')}."
@@ -103,7 +103,8 @@ class RunSection:
         parts = {"": frame}
         if len(metrics) > _MOST_SIDE_BY_SIDE:
             parts = {name: frame.filter(metric=name) for name in metrics}
-        data = charts({name: specification(plot.tuning(part)) for name, part in parts.items()}, "Metric")
+        views = [{"keys": [name], "spec": specification(plot.tuning(part))} for name, part in parts.items()]
+        data = pack({"pickers": ["Metric"], "views": views})
         return Panel("Tuning results", [self._sql(queries.LEADERBOARD)], note, kind="chart", data=data)
 
     def _leaderboard(self, detail: float) -> Panel:
@@ -126,9 +127,12 @@ class RunSection:
 
 
 def _parameters(params: str) -> dict[str, str]:
+    """The values as text, by name. A pipeline's step called "model" goes without saying, if it is the only one."""
+    values = json.loads(params)
+    step = "model__" if all(name.startswith("model__") for name in values) else ""
     return {
-        name: clipped(str(float(f"{value:.6g}") if isinstance(value, float) else value))
-        for name, value in json.loads(params).items()
+        name.removeprefix(step): clipped(str(float(f"{value:.6g}") if isinstance(value, float) else value))
+        for name, value in values.items()
     }
 
 

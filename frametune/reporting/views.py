@@ -10,25 +10,62 @@ from typing import Any
 
 import polars as pl
 
-from frametune.plot.embedding import curve_template, marked_roc_template, threshold_template, trend_template
+from frametune.plot.embedding import (
+    curve_template,
+    dots_template,
+    marked_roc_template,
+    threshold_template,
+    trend_template,
+)
 from frametune.plot.results import distinct, spelling
 from frametune.plot.theme import PALETTE
 from frametune.plot.thinning import simplify
 from frametune.reporting.content import pack
 
+_MOST_DOTS = 24
 _CURVES = ["roc", "pr", "gain", "calibration"]
 _CURVE_PIXELS = (300, 300)
 _RATES_DRAWN = ["sensitivity", "specificity", "precision", "f1"]
 _FIRST = {"Segment": "Largest", "Class": "First"}
 
 
+def dots(rows: pl.DataFrame) -> str:
+    """Each metric of each `item` in a period, from the highest down. Of many items, only the two ends."""
+    pickers, models = ["Metric", "Period"], rows["Model"].unique(maintain_order=True).to_list()
+    ends = max(_MOST_DOTS // (2 * len(models)), 2)
+    mean, place, count = pl.col("mean"), pl.int_range(pl.len()).over(pickers), pl.len().over(pickers)
+    items = (
+        rows.group_by(*pickers, "item", maintain_order=True)
+        .agg(mean=pl.mean("value"))
+        .with_columns(count=count)
+        .sort("mean", descending=True, nulls_last=True, maintain_order=True)
+        # One undefined value says little, so such items are the first to give way.
+        .filter(mean.is_not_null() | (count <= 2 * ends) | mean.is_null().all().over(pickers))
+        .filter((place < ends) | (place >= count - ends))
+    )
+    shown = (
+        items.join(rows, on=[*pickers, "item"], maintain_order="left_right")
+        .group_by(pickers)
+        .agg("item", *_rounded(), "n", pl.first("count"), series="Model")
+    )
+    in_order = rows.select(pickers).unique(maintain_order=True).join(shown, on=pickers, maintain_order="left")
+    views: list[dict[str, Any]] = []
+    for view in in_order.iter_rows(named=True):
+        keys, total = [view.pop(picker) for picker in pickers], view.pop("count")
+        note = f"The highest and lowest {ends} of {total:,}" if total > 2 * ends else ""
+        if all(value is None for value in view["value"]):
+            note = "The metric is undefined in every group"
+        views.append({"keys": keys, "note": note, "columns": view})
+    most = max(len(set(view["columns"]["item"])) for view in views)
+    template = dots_template(most, len(models), intervals=rows["lower"].count() > 0)
+    return pack({"pickers": pickers, "views": views, "names": models, "template": template, "items": most})
+
+
 def trends(rows: pl.DataFrame) -> str:
     """Each metric over time."""
     rows = rows.drop_nulls("period")
     periods: list[dt.datetime] = rows["period"].unique().sort().to_list()
-    points = rows.with_columns(
-        pl.col("value", "lower", "upper").round_sig_figs(5), time=pl.col("period").dt.epoch("ms")
-    )
+    points = rows.with_columns(*_rounded(), time=pl.col("period").dt.epoch("ms"))
     pickers = ["Metric", "Class", "Segment"]
     lines = points.group_by(*pickers, "Model", maintain_order=True).agg(
         pl.col("time", "value", "lower", "upper", "n").sort_by("time")
@@ -81,6 +118,12 @@ def cells(rows: pl.DataFrame, *, start: float | None) -> str:
     views = [{"keys": [line.pop(picker) for picker in pickers], **line} for line in lines.to_dicts()]
     templates = {"rates": threshold_template(len(_RATES_DRAWN)), "roc": marked_roc_template()}
     return pack({"pickers": pickers, "views": views, "start": start, "drawn": _RATES_DRAWN, "templates": templates})
+
+
+def _rounded() -> list[pl.Expr]:
+    """The values and their intervals in few digits, which keeps the page small, but with no whole digit lost."""
+    columns = map(pl.col, ["value", "lower", "upper"])
+    return [pl.when(values.abs() < 1e4).then(values.round_sig_figs(5)).otherwise(values.round()) for values in columns]
 
 
 def _views(lines: pl.DataFrame, pickers: list[str]) -> list[dict[str, Any]]:

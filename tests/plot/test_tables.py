@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
+import vl_convert
 
 import frametune as ft
 from tests.plot.conftest import DATA
@@ -96,3 +97,16 @@ def test_many_predictions_are_counted_and_an_outlier_stays():
 def test_predictions_of_labels_are_refused(tiers):
     with pytest.raises(ft.FrametuneError, match="confusion_matrix"):
         ft.plot.predictions(tiers, "tier", "pred")
+
+
+def test_labels_with_angle_brackets_are_left_as_they_are():
+    bands = ["<5", "<=50K", "a < b", "<b>", ">50K", "</5"]
+    chart = ft.plot.evaluate(pl.DataFrame({"band": bands, "metric": "mae", "value": 1.0}))
+    assert chart.data["item"].to_list() == Drawing(chart).ticks("left") == bands
+
+
+def test_large_values_are_not_rounded_to_thousands():
+    chart = ft.plot.evaluate(pl.DataFrame({"shop": ["a", "b"], "metric": "mae", "value": [101_503.2, 0.25]}))
+    drawing = Drawing(chart)
+    assert [item["text"] for item in drawing.items("text")] == ["101,503", "0.250"]
+    assert "Value: 101,503" in vl_convert.vegalite_to_svg(chart.to_dict())

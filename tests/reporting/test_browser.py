@@ -30,6 +30,11 @@ def test_charts_draw_and_follow_their_pickers(visit, results, churn):
     page.pick(by_segment, Metric="recall")
     march = churn.filter(day=dt.date(2026, 3, 15), segment="north")
     assert f"{metrics.recall_score(march['churn'], march['score_b'] >= 0.5):.3f}" in by_segment.inner_text()
+    page.pick(by_segment, Period="2026-01-01", Metric="roc_auc")
+    january = churn.filter(day=dt.date(2026, 1, 15)).partition_by("segment")
+    areas = [metrics.roc_auc_score(rows["churn"], rows[score]) for rows in january for score in ("score_a", "score_b")]
+    written = by_segment.locator(".role-mark.mark-text text").all_text_contents()
+    assert sorted(map(float, written)) == pytest.approx(sorted(areas), abs=6e-4)
 
     trend = page.panel("Metrics over time")
     page.pick(trend, Segment="west", Metric="roc_auc")
@@ -112,6 +117,7 @@ def test_other_kinds_of_evaluation_draw(visit, tmp_path, churn):
     undefined, numbers, classes = (page.tab.locator(f"#evaluation-{place}") for place in (1, 2, 3))
     assert classes.locator("[data-kind=curves] .legend li").all_inner_texts() == ["bronze", "gold", "silver"]
     assert numbers.locator("h3").all_inner_texts() == ["Metrics"]
+    assert "undefined in every group" in undefined.locator("figcaption").first.inner_text()
     assert "n/a" in undefined.locator("table").last.inner_text()
     assert page.cells(undefined) == pytest.approx(expected_cells(churn, "score_a", 0.5, churn["weight"]), abs=0.006)
 
@@ -135,6 +141,8 @@ def test_hundreds_of_candidates_and_segments_stay_small_and_readable(visit, tmp_
     assert page.panel("Leaderboard").locator("tbody tr").count() == 500
     assert page.panel("All metrics").locator("tbody tr").count() == 2 * 200
     assert page.panel("Metrics by shop").locator(DOTS).count() == 24
+    assert "The highest and lowest 6 of 200" in page.panel("Metrics by shop").inner_text()
+    assert page.panel("Metrics by shop").locator(".role-legend-label text").all_text_contents() == ["p", "coin"]
     for title in ("Metrics over time", "Curves"):
         assert page.panel(title).locator(".legend li").all_inner_texts() == ["p", "coin"]
     assert "of 6 periods" in page.panel("Curves").inner_text()

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import Pipeline
 
 import frametune as ft
 from frametune.reporting import page
@@ -72,6 +73,12 @@ def test_failed_fits_and_awkward_parameters_are_shown(tmp_path):
     assert "10 failed fits" in path.read_text(encoding="utf-8")
     assert "None" in words(panels(path)["Leaderboard"])
     assert "have not been used" in words(panels(path)["Test result"])
+
+
+def test_a_pipelines_parameters_go_by_their_own_names(tmp_path):
+    db, data = tmp_path / "results.duckdb", pl.read_csv(DATA / "regression_200x50.csv")
+    ft.tune(Pipeline([("model", Ridge())]), data, "y", grid={"model__alpha": [1]}, db=db, name="ridge", n_jobs=1)
+    assert "Rank rmse alpha mae" in words(panels(ft.report(db, tmp_path / "report.html"))["Leaderboard"])
 
 
 @pytest.mark.parametrize("room", [24_000, 5_000])

@@ -65,23 +65,24 @@ function twoLineLabels(limit) {
 /** A template with the lines of a view as its rows. `columnsOf` gives a line's fields, each as an array. */
 function fill(template, view, columnsOf) {
   const spec = withSeries(template, view.names);
-  spec.data.values = view.lines.flatMap((line, place) => {
-    const columns = Object.entries(columnsOf(line) ?? {});
-    return (columns[0]?.[1] ?? []).map((_, at) => ({
-      series: view.names[place],
-      ...Object.fromEntries(columns.map(([field, values]) => [field, values[at]])),
-    }));
-  });
+  spec.data.values = view.lines.flatMap((line, place) =>
+    rowsOf(columnsOf(line) ?? {}).map((row) => ({ series: view.names[place], ...row })),
+  );
   return spec;
 }
 
-/** A copy of a template whose lines have these names, and no legend of its own. */
-function withSeries(template, names) {
+function rowsOf(columns) {
+  const fields = Object.entries(columns);
+  return (fields[0]?.[1] ?? []).map((_, at) => Object.fromEntries(fields.map(([name, values]) => [name, values[at]])));
+}
+
+/** A copy of a template whose lines have these names, and as a rule no legend of its own. */
+function withSeries(template, names, { keepLegend = false } = {}) {
   const spec = structuredClone(template);
   for (const channel of spec.layer.flatMap((layer) => Object.values(layer.encoding ?? {}))) {
     if (channel.field !== "series" || !channel.scale) continue;
     channel.scale.domain = names;
-    channel.legend = null;
+    if (!keepLegend) channel.legend = null;
   }
   return spec;
 }
@@ -100,7 +101,19 @@ function drawLegend(panel, template, names) {
 }
 
 function showChart(panel, data, view) {
-  const spec = structuredClone(view.spec);
+  return drawCharts(panel, [structuredClone(view.spec)]);
+}
+
+function showDots(panel, data, view) {
+  const spec = withSeries(data.template, data.names, { keepLegend: true });
+  const items = [...new Set(view.columns.item)];
+  spec.data.values = rowsOf(view.columns).map((row) => ({ ...row, metric: view.keys[0] }));
+  for (const { encoding } of spec.layer) {
+    encoding.y.scale.domain = items;
+    if (encoding.x.axis) encoding.x.axis.title = view.keys[0];
+  }
+  spec.title.subtitle = [view.note, spec.title.subtitle].filter(Boolean).join(". ");
+  spec.height *= items.length / data.items;
   // A few rows of dots would look lost beside the chart over time.
   if (panel.classList.contains("half")) spec.height = Math.max(spec.height, Math.min(2.5 * spec.height, 310));
   return drawCharts(panel, [spec]);

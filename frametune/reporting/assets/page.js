@@ -1,6 +1,6 @@
 // Unpacks each panel's data, adds its pickers and draws it. Labels enter the page as text, never as HTML.
 
-const SHOW = { chart: showChart, trend: showTrend, curves: showCurves, slider: showSlider };
+const SHOW = { chart: showChart, dots: showDots, trend: showTrend, curves: showCurves, slider: showSlider };
 
 function element(tag, text = "") {
   return Object.assign(document.createElement(tag), { textContent: text });
