@@ -11,6 +11,8 @@ from frametune.cli.flags import as_label, file_flags, given, listed, names, take
 from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError
 from frametune.sources import File, open_table
+from frametune.sources.frames import column_names
+from frametune.sources.grid import fold
 
 Threshold = Annotated[float | None, Option(help="A score from this up is positive. 0.5 for probabilities.")]
 Top = Annotated[float | None, Option(help="In place of a threshold, flag this share of the highest scores.")]
@@ -26,7 +28,6 @@ class Question:
 
     truth: str
     scores: list[str]
-    classes: list[str]
     estimates: list[str]
     positive: str | None
     labels: list[str]
@@ -35,21 +36,30 @@ class Question:
 
     def ask(self, file: File) -> dict[str, Any]:
         """The library's arguments, among them the opened table."""
+        classes, scores = self._classes_and_scores(file)
         labels = [self.truth, *self.estimates]
-        columns, classes = [*labels, *self.scores, *self.columns], [*self.classes, *self.labels]
-        table = open_table(file, columns=columns, labels=labels, positive=self.positive, classes=classes, only=True)
-        by_class = {
-            as_label(label, table, self.truth): name for label, name in zip(self.classes, self.scores, strict=False)
-        }
+        columns, spellings = [*labels, *scores, *self.columns], [*classes, *self.labels]
+        table = open_table(file, columns=columns, labels=labels, positive=self.positive, classes=spellings, only=True)
+        by_class = {as_label(label, table, self.truth): name for label, name in zip(classes, scores, strict=False)}
         return given(
             data=table,
             truth=self.truth,
-            score=by_class or _one_or_more(self.scores),
+            score=by_class or _one_or_more(scores),
             estimate=_one_or_more(self.estimates),
             positive=as_label(self.positive, table, self.truth),
             labels=[as_label(label, table, self.truth) for label in self.labels],
             **self.options,
         )
+
+    def _classes_and_scores(self, file: File) -> tuple[list[str], list[str]]:
+        """Several label=column are a score for each class, unless they are columns, as depth=3 may be."""
+        are_pairs = len(self.scores) > 1 and all("=" in item for item in self.scores)
+        if not are_pairs or set(map(fold, self.scores)) <= set(map(fold, column_names(file, [self.truth]))):
+            return [], self.scores
+        classes, _, scores = zip(*(item.rpartition("=") for item in self.scores), strict=True)
+        if len(set(classes)) < len(classes):
+            raise FrametuneError("--score gives one class two columns. Name each class once.")
+        return list(classes), list(scores)
 
 
 def _question(
@@ -75,12 +85,6 @@ def _question(
     resamples: Annotated[int | None, Option(help="For intervals that need a bootstrap.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same intervals.")] = None,
 ) -> Question:
-    scores, classes = listed(score), []
-    if len(scores) > 1 and all("=" in item for item in scores):
-        classes = [item.rpartition("=")[0] for item in scores]
-        scores = [item.rpartition("=")[2] for item in scores]
-        if len(set(classes)) < len(classes):
-            raise FrametuneError("--score gives one class two columns. Name each class once.")
     options = {
         "metrics": listed(metrics),
         "threshold": threshold,
@@ -96,7 +100,7 @@ def _question(
         "seed": seed,
     }
     columns = [*listed(by), *(name for name in (time, weight, cluster) if name is not None)]
-    return Question(truth, scores, classes, listed(estimate), positive, listed(labels), columns, options)
+    return Question(truth, listed(score), listed(estimate), positive, listed(labels), columns, options)
 
 
 def _one_or_more(columns: list[str]) -> str | list[str]:

@@ -93,7 +93,10 @@ def reading_flags(
 
 @takes(reading=reading_flags)
 def file_flags(
-    file: Annotated[list[str], Argument(help="Parquet, CSV, xlsx, JSON Lines, Arrow or DuckDB; a folder; a pattern.")],
+    file: Annotated[
+        list[str],
+        Argument(help="Parquet, CSV, xlsx, JSON Lines, Arrow or DuckDB; a folder; a pattern.", metavar="FILE"),
+    ],
     reading: File,
 ) -> File:
     return replace(reading, path=file)

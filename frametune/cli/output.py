@@ -57,8 +57,8 @@ def _show_table(result: pl.DataFrame, title: str | None) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, dtype in result.schema.items():
         table.add_column(_cell(name), justify="right" if dtype.is_numeric() else "left", overflow="fold")
-    for row in result.head(_MOST_TABLE_ROWS).iter_rows():
-        table.add_row(*map(_cell, row))
+    for row in zip(*map(_cells, result.head(_MOST_TABLE_ROWS)), strict=True):
+        table.add_row(*row)
     # A number cut in two reads as another number, so the table takes the width that it needs.
     console = Console(width=100_000)
     if title:
@@ -68,11 +68,20 @@ def _show_table(result: pl.DataFrame, title: str | None) -> None:
         say(f"These are the first {_MOST_TABLE_ROWS:,} of {result.height:,} rows. --format csv prints them all.")
 
 
-def _cell(value: object) -> Text:
+def _cells(column: pl.Series) -> list[Text]:
+    """Numbers get four decimals, or fewer if none in the column has more, as in a group of shoe sizes."""
+    values = column.to_list()
+    floats = [value for value in values if isinstance(value, float)]
+    decimals = next((places for places in (1, 2, 3) if all(round(value, places) == value for value in floats)), 4)
+    return [_cell(value, decimals) for value in values]
+
+
+def _cell(value: object, decimals: int = 4) -> Text:
     if value is None:
         return Text("null", style="dim")
     if isinstance(value, float):
-        return Text(f"{value:.4f}" if value == 0 or 0.01 <= abs(value) < 1e15 else f"{value:.4g}")
+        is_plain = abs(value) < 1e15 and (abs(value) >= 0.01 or round(value, decimals) == value)
+        return Text(f"{value:.{decimals}f}" if is_plain else f"{value:#.4g}")
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     return Text(_harmless(str(value)).replace("\n", "\\n"))

@@ -90,8 +90,6 @@ def tune(
         data = _read(file, named, positive, only_named=bool(features))
     models = [name.lower().replace("-", "_").replace(" ", "_") for name in listed(model)]
     classification = task == "classification" if task else _is_classification(data[truth], models, positive)
-    if classification and positive is None and task is None:
-        _refuse_ids(data[truth])
     models = list(dict.fromkeys(models)) or ["logistic" if classification else "linear"]
     presets = {each: preset(each, classification=classification) for each in models}
     grids = _grids(presets, grid or [])
@@ -145,15 +143,6 @@ def _is_classification(truth: pl.Series, models: list[str], positive: str | None
         f"Column {truth.name!r} holds {listing(values.cast(pl.Int64))}, which could be classes or amounts. "
         "Say which: --task classification or --task regression."
     )
-
-
-def _refuse_ids(truth: pl.Series) -> None:
-    labels = truth.drop_nulls()
-    if labels.n_unique() > max(_MOST_CLASSES, len(labels) / 2):
-        raise FrametuneError(
-            f"Column {truth.name!r} has {labels.n_unique():,} different labels in {len(labels):,} rows, as ids or "
-            "amounts do, rather than classes. Check --truth, or insist with --task classification."
-        )
 
 
 def _grids(

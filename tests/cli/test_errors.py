@@ -30,7 +30,7 @@ MISTAKES = {
     "split header.csv -o a.csv --key y": "no rows",
     "split nested.jsonl -o a.csv": "Write .parquet",
     f"{TUNE} --truth churn --positive yes": "--exclude id",
-    f"{TUNE} --truth id": "120 different labels",
+    f"{TUNE} --truth id": "like an id",
     f"{TUNE} --truth spend --model forrest": "Did you mean 'forest'?",
     f"{TUNE} --truth spend --grid penalti=1": "Did you mean 'penalty'?",
     f"{TUNE} --truth spend --grid penalty": "as in penalty=",

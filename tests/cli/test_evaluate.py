@@ -92,3 +92,15 @@ def test_evaluate_loads_nothing_slow():
     assert "0.8521" in done.stdout
     assert "polars" in loaded
     assert not loaded & {"altair", "duckdb", "pandas", "pyarrow", "scipy", "sklearn"}
+
+
+def test_models_with_an_equals_sign_in_their_names(run):
+    pl.read_csv("binary_600.csv").rename({"score_a": "depth=3", "score_b": "depth=5"}).write_csv("binary_600.csv")
+    result = run(f"evaluate {BINARY} --score depth=3,depth=5 --metrics roc_auc --format csv").table()
+    assert result["model"].to_list() == ["depth=3", "depth=5"]
+
+
+def test_a_column_of_short_numbers_is_not_padded(run):
+    Path("sizes.csv").write_text("size,y,p\n7.5,1,0.9\n8,1,0.876\n")
+    lines = run("evaluate sizes.csv --truth y --estimate p --by size --metrics mse").out.splitlines()
+    assert [line.split()[:3] for line in lines[2:]] == [["7.5", "mse", "0.01000"], ["8.0", "mse", "0.0154"]]

@@ -57,9 +57,9 @@ def test_json_is_valid_for_every_type(run):
 
 
 def test_a_table_never_rounds_to_zero_or_cuts_a_number(run):
-    columns = ", ".join(f"123456.5 AS column_{at}" for at in range(30))
+    columns = ", ".join(f"123456.5678 AS column_{at}" for at in range(30))
     assert (
-        run(f"sql 'SELECT 0.00001234, {columns}'").out.splitlines()[2].split() == ["1.234e-05"] + ["123456.5000"] * 30
+        run(f"sql 'SELECT 0.00001234, {columns}'").out.splitlines()[2].split() == ["1.234e-05"] + ["123456.5678"] * 30
     )
 
 
