@@ -1,7 +1,6 @@
 """From the arguments that all table functions share to the table and its models."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -15,6 +14,7 @@ from frametune.metrics.inputs import Input, Label
 from frametune.sources import Data, is_spark, open_table
 from frametune.sources.batches import local_batches
 from frametune.sources.dates import as_time
+from frametune.sources.faults import computing
 
 Estimates: TypeAlias = Column | Sequence[Column]
 Score: TypeAlias = Column | Mapping[Label, Column]
@@ -31,17 +31,6 @@ class Predictions:
     positive: Label
     time: Input | None
     extras: dict[str, Input]
-
-
-@contextmanager
-def _naming_failures() -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise FrametuneError(
-            f"Polars could not compute the columns: {cause}. Check the expressions given, and the table's source."
-        ) from error
 
 
 def open_predictions(
@@ -81,7 +70,7 @@ def open_predictions(
         remote = None
         header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
 
-    with _naming_failures():
+    with computing():
         times = None if time is None or every is None else as_time(header, time)
         keys = key_columns(header, by, times, every)
         for name in keys.keys() & set(reserved):

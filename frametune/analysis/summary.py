@@ -22,20 +22,20 @@ from frametune.metrics.rows import AMOUNT, Rows
 from frametune.metrics.sweep import Sweep
 
 
-class _Requests:
+class Requests:
     """Expressions that are waiting to be computed. Asking twice for one gives the same column."""
 
     def __init__(self, names: Iterator[str]) -> None:
-        self._names, self._known, self._waiting = names, dict[Any, str](), dict[str, pl.Expr]()
+        self._names, self._known, self.waiting = names, dict[Any, str](), dict[str, pl.Expr]()
 
     def add(self, x: pl.Expr) -> pl.Expr:
         if x.meta not in self._known:
             self._known[x.meta] = name = next(self._names)
-            self._waiting[name] = x
+            self.waiting[name] = x
         return pl.col(self._known[x.meta])
 
     def take(self) -> dict[str, pl.Expr]:
-        waiting, self._waiting = self._waiting, {}
+        waiting, self.waiting = self.waiting, {}
         return waiting
 
 
@@ -43,7 +43,7 @@ class _GatheredSweep(Sweep):
     def __init__(self, names: Iterator[str], event: pl.Expr, score: pl.Expr, balance: pl.Expr | None) -> None:
         super().__init__(pl.col)
         self.columns, self.balance = {"score": score, "event": event}, balance
-        self.sums, self.maxima = _Requests(names), _Requests(names)
+        self.sums, self.maxima = Requests(names), Requests(names)
 
     def mean(self, x: pl.Expr) -> pl.Expr:
         return ratio(self.sums.add(x * self.weight), self.sums.add(self.weight * x.is_not_null()))
@@ -58,7 +58,7 @@ class Summary(Rows):
         self.table = table
         self._found = table.every_group
         self._names = (f"found_{i}" for i in count())
-        self._sums, self._maxima, self._whole = (_Requests(self._names) for _ in range(3))
+        self._sums, self._maxima, self._whole = (Requests(self._names) for _ in range(3))
         self._tallies: dict[Any, str] = {}
         self._sweeps: dict[Any, _GatheredSweep] = {}
         self._per_row: dict[Any, pl.Expr] = {}

@@ -33,3 +33,15 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (pl.exceptions.PolarsError, OSError, EOFError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise FrametuneError(f"Cannot read {path} as {kind}: {cause}") from error
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Turn the failure of a user's expression into a message."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise FrametuneError(
+            f"Polars could not compute the columns: {cause}. Check the expressions given, and the table's source."
+        ) from error

@@ -9,6 +9,8 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
+from pyspark.errors import PySparkTypeError
+from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sf
 from pyspark.sql.pandas.functions import arrow_udf
@@ -20,6 +22,7 @@ from frametune.metrics.columns import Column, column
 from frametune.sources import spark_tasks as tasks
 from frametune.sources.batches import PART, Batches, PerPart, Step, unchanged
 from frametune.sources.dates import deciding_rows
+from frametune.sources.faults import computing
 
 PART_ROWS = 2_000_000
 FAN_IN = 32
@@ -83,7 +86,8 @@ class SparkRows(Batches):
         receipt = tasks.Receipt()
         found = list(tasks.unpack(parcels.toArrow().to_batches(), receipt))
         if receipt.error is not None:
-            raise receipt.error
+            with computing():
+                raise receipt.error
         self.digests.add(receipt.digest)
         if receipt.rows != self.height or len(self.digests) > 1:
             raise FrametuneError(
@@ -141,6 +145,11 @@ def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]
         )
     if data.isStreaming:
         raise FrametuneError("A streaming DataFrame has no last row. Pass each of its batches, with foreachBatch.")
+    if any(isinstance(part, SparkColumn) for part in used):
+        raise FrametuneError(
+            "Columns are given as names or Polars expressions, on Spark too. Add a Spark Column to the DataFrame "
+            "with withColumn, and pass its name."
+        )
     expressions = [column(part) for part in used if not isinstance(part, str)]
     named = [part for part in used if isinstance(part, str)]
     named += [name for part in expressions for name in part.meta.root_names()]
@@ -158,10 +167,15 @@ def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]
     for name, count in Counter(chosen.values()).items():
         if count > 1:
             raise FrametuneError(f"The table has {count} columns named {name!r}. Rename them.")
-    empty = _numbered(data).select(*chosen).limit(0).toArrow().rename_columns(list(chosen.values()))
+    try:
+        empty = _numbered(data).select(*chosen).limit(0).toArrow().rename_columns(list(chosen.values()))
+    except PySparkTypeError as error:
+        raise FrametuneError(f"Spark cannot send one of the columns: {error} Cast it in Spark first.") from None
     header = _in_zone(pl.DataFrame(empty), data.sparkSession.conf.get("spark.sql.session.timeZone"))
-    for part in expressions:
-        _require_row_wise(part, header.schema)
+    with computing():
+        for part in expressions:
+            header.select(part)  # fails before any job starts if the types do not suit it
+            _require_row_wise(part, header.schema)
     return list(chosen), header
 
 

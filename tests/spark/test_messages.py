@@ -35,6 +35,8 @@ def data(spark):
         {"score": "p", "truth": "answer"},
         {"score": "p", "weight": "w"},
         {"score": "p", "time": "at", "every": "1d"},
+        {"score": pl.col("answer") * 2},
+        {"score": "p", "by": pl.col("y").dt.year()},
         {"estimate": "p", "metrics": [PER_ROW]},  # raised on an executor
     ],
     ids=lambda options: " ".join(options),
@@ -46,6 +48,11 @@ def test_the_same_message(data, options):
             ft.evaluate(table, **{"truth": "y"} | options)
         messages.append(str(raised.value))
     assert messages[0] == messages[1]
+
+
+def test_an_expression_that_fails_on_an_executor(data):
+    with pytest.raises(ft.FrametuneError, match="could not compute the columns: conversion from `str` to `f64`"):
+        ft.evaluate(data, "y", score=pl.col("answer").cast(pl.Float64))
 
 
 def test_no_rows(data):
@@ -82,6 +89,8 @@ def test_an_expression_that_needs_all_rows_is_refused(data, expression):
         (lambda data: ft.add_folds(data.withColumnRenamed("w", "fold_2"), key="y"), "already has 'fold_2'"),
         (lambda data: ft.add_split(data.withColumnRenamed("w", "Split"), key="y"), "already has 'Split'"),
         (lambda data: ft.evaluate(data.select("y", "p", "p"), "y", score="p"), "2 columns named 'p'"),
+        (lambda data: ft.evaluate(data, "y", score=1 - data.p), "with withColumn"),
+        (lambda data: ft.evaluate(data.selectExpr("y", "interval 1 year AS p"), "y", score="p"), "Cast it in Spark"),
         (lambda data: ft.evaluate(data.groupBy("y"), "y", score="p"), "Expected a pyspark.sql DataFrame"),
     ],
 )

@@ -1,7 +1,7 @@
 """The metrics' kernel for resamples.
 
 A formula asks for sums, tallies and sweeps as usual, and gets the names of columns. A `Sample` later fills
-those with a row for each resample.
+those with a row for each resample. The requests are never taken, because every sample answers them anew.
 """
 
 from collections.abc import Iterator
@@ -10,26 +10,18 @@ from typing import Any
 
 import polars as pl
 
-from frametune.analysis.summary import _Requests as Requests
+from frametune.analysis.summary import Requests
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import Rows
 from frametune.metrics.sweep import Sweep
 
 
-class Asked(Requests):
-    """Requests that stay, because every sample answers them anew."""
-
-    @property
-    def named(self) -> dict[str, pl.Expr]:
-        return self._waiting
-
-
 class ResampledSweep(Sweep):
     def __init__(self, names: Iterator[str], event: pl.Expr, score: pl.Expr, balance: pl.Expr | None) -> None:
         super().__init__(pl.col)
         self.columns = {"score": score, "event": event} | ({} if balance is None else {"balance": balance})
-        self.means, self.maxima = Asked(names), Asked(names)
+        self.means, self.maxima = Requests(names), Requests(names)
 
     def mean(self, x: pl.Expr) -> pl.Expr:
         return self.means.add(x)
@@ -44,7 +36,7 @@ class Resampled(Rows):
     def __init__(self, weight: pl.Expr | None) -> None:
         super().__init__(weight, None)
         self._names = (f"found_{i}" for i in count())
-        self.totals, self.sums, self.maxima, self.tallies, self.whole = (Asked(self._names) for _ in range(5))
+        self.totals, self.sums, self.maxima, self.tallies, self.whole = (Requests(self._names) for _ in range(5))
         self.sweeps: dict[Any, ResampledSweep] = {}
 
     def total(self, x: pl.Expr | None = None) -> pl.Expr:

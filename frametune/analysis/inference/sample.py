@@ -35,22 +35,22 @@ class Sample:
         self._parts: list[Callable[[Array], dict[str, Any]]] = []
 
         asked = rows.with_columns(
-            **kernel.totals.named, **kernel.sums.named, **kernel.maxima.named, **kernel.tallies.named
+            **kernel.totals.waiting, **kernel.sums.waiting, **kernel.maxima.waiting, **kernel.tallies.waiting
         )
-        conditions = [name for name in kernel.totals.named if asked[name].dtype == pl.Boolean]
+        conditions = [name for name in kernel.totals.waiting if asked[name].dtype == pl.Boolean]
         if conditions:
             self._add_conditions(asked.select(conditions))
-        self._add_sums([asked[name] for name in kernel.totals.named if name not in conditions], self._weights)
-        self._add_sums([asked[name] for name in kernel.sums.named], 1.0)
-        for name in kernel.maxima.named:
+        self._add_sums([asked[name] for name in kernel.totals.waiting if name not in conditions], self._weights)
+        self._add_sums([asked[name] for name in kernel.sums.waiting], 1.0)
+        for name in kernel.maxima.waiting:
             self._add_maximum(asked[name])
-        for name in kernel.tallies.named:
+        for name in kernel.tallies.waiting:
             self._add_tally(asked[name])
         for sweep in kernel.sweeps.values():
             self._parts.append(steps := Steps(sweep, rows, self._units, self._weights))
             self._cells = max(self._cells, steps.cells)
-        if kernel.whole.named:
-            self._add_whole(kernel.whole.named)
+        if kernel.whole.waiting:
+            self._add_whole(kernel.whole.waiting)
 
     def observed(self) -> Array:
         """The values on the rows as they are."""

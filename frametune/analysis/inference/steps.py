@@ -42,7 +42,7 @@ class Steps:
             return summing(places, units[chosen], weights[chosen], (self.size + 1, width))
 
         self._positives, self._negatives = matrix(event, "left"), matrix(~event, "left")
-        self._asked = {**sweep.means.named, **sweep.maxima.named}
+        self._asked = {**sweep.means.waiting, **sweep.maxima.waiting}
         self._needed = {"weight"}.union(*(x.meta.root_names() for x in self._asked.values()))
         is_tied = "fp_above" in self._needed and bool(np.isin(lowered[~event], levels).any())
         self._negatives_above = matrix(~event, "right") if is_tied else None
@@ -57,7 +57,7 @@ class Steps:
         found = {}
         for series in steps.select(**self._asked):
             x = series.to_numpy().reshape(weight.shape)
-            if series.name in self._sweep.maxima.named:
+            if series.name in self._sweep.maxima.waiting:
                 found[series.name] = np.fmax.reduce(np.where(weight > 0, x, np.nan))
             else:
                 found[series.name] = _weighted_means(x, weight)
