@@ -86,7 +86,7 @@ def test_the_final_model_fails_with_one_clear_error():
     with pytest.raises(ft.FrametuneError, match=r"fails on all training rows\. RuntimeError: no good"):
         tune(Constant(fail_on=120), numbers()).fit_best()
     with pytest.raises(ft.FrametuneError, match=r"cannot predict these rows.*NaN"):
-        tune(Ridge(), numbers()).fit_best().augment(numbers().with_columns(a=with_gaps("a")))
+        tune(Ridge(), numbers(folds=2)).fit_best().augment(numbers().with_columns(a=with_gaps("a")))
 
 
 @pytest.mark.parametrize("options", [{"metrics": ft.rmse}, {"metrics": 3}, {"features": 3}, {"keep": [pl.col("a")]}])

@@ -53,17 +53,17 @@ def test_a_parameter_named_like_a_result_column():
     assert list(run.best()) == ["metric"]
 
 
-def test_values_come_back_as_given(tmp_path):
+def test_values_come_back_as_given(db):
     given = [None, "balanced", {0: 1, 1: 5}, (8, 4), np.int64(3), float("inf"), True, Ridge(alpha=2)]
-    for winner, value in enumerate(given):
-        grid = [{"anything": [each], "level": [5 if at == winner else 0]} for at, each in enumerate(given)]
-        db = tmp_path / "r.duckdb" if winner in (2, 3) else None
-        assert (
-            tune(Constant(), numbers(folds=2), grid=grid, metrics="mae", db=db, name=f"r{winner}").best()["anything"]
-            is value
-        )
-    assert ft.load_run(tmp_path / "r.duckdb", "r2").best()["anything"] == {0: 1, 1: 5}
-    assert ft.load_run(tmp_path / "r.duckdb", "r3").best()["anything"] == (8, 4)
+    grid = [{"anything": [value], "level": [at]} for at, value in enumerate(given)]
+    run = tune(Constant(), numbers(folds=2), grid=grid, db=db)
+
+    def winner(run, level):
+        near = ft.Metric("near", lambda truth, estimate, weight: (estimate - level).abs().max(), better="lower")
+        return run.best(near)["anything"]
+
+    assert all(winner(run, at) is value for at, value in enumerate(given))
+    assert [winner(ft.load_run(db, run.name), at) for at in (2, 3)] == [{0: 1, 1: 5}, (8, 4)]
 
 
 def test_one_and_one_point_zero_are_two_candidates():

@@ -132,6 +132,11 @@ def test_equal_runs_do_not_differ(levels):
     assert row == ("Constant (2)", 0, 0, 0, 1)
 
 
+@pytest.fixture(scope="module")
+def baseline():
+    return tune(DummyClassifier(), classes(folds=2))
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -141,8 +146,8 @@ def test_equal_runs_do_not_differ(levels):
         ({}, {"positive": 0}, "positive"),
     ],
 )
-def test_runs_that_cannot_be_compared(change, options, message):
-    data = with_weights(classes())
-    runs = [tune(DummyClassifier(), data), tune(DummyClassifier(), data.with_columns(**change), **options)]
+def test_runs_that_cannot_be_compared(baseline, change, options, message):
+    data = with_weights(classes(folds=2))
+    runs = [baseline, tune(DummyClassifier(), data.with_columns(**change), **options)]
     with pytest.raises(ft.FrametuneError, match=message):
         ft.compare_runs(runs)

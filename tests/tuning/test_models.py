@@ -23,7 +23,9 @@ from tests.tuning.tables import arrays, classes, numbers, tune, with_test_rows, 
 def cities(rows=240):
     """The truth is set by a text column alone."""
     names = pl.Series(["Oslo", "Bern", "Rome"] * (rows // 3))
-    return numbers(rows).with_columns(city=names, y=names.replace_strict({"Oslo": 1.0, "Bern": 9.0, "Rome": 4.0}))
+    return numbers(rows, folds=2).with_columns(
+        city=names, y=names.replace_strict({"Oslo": 1.0, "Bern": 9.0, "Rome": 4.0})
+    )
 
 
 def test_text_arrives_as_categories():
@@ -50,18 +52,18 @@ def test_pipelines_find_columns_by_name_or_type(columns):
 
 
 def test_dates_reach_a_bare_estimator_as_days():
-    data = numbers().with_columns(day=pl.Series([date(2024, 1, 1) + timedelta(at) for at in range(120)]))
+    data = numbers(folds=2).with_columns(day=pl.Series([date(2024, 1, 1) + timedelta(at) for at in range(120)]))
     fit = tune(LinearRegression(), data.with_columns(y=2.0 * pl.int_range(120))).fit_best()
     assert fit.coefficients().row(-1) == ("day", pytest.approx(2))
 
 
 def test_a_classifiers_own_threshold_is_respected():
-    rows = tune(FixedThresholdClassifier(LogisticRegression(), threshold=0.1), classes()).predictions()
+    rows = tune(FixedThresholdClassifier(LogisticRegression(), threshold=0.1), classes(folds=2)).predictions()
     assert rows["estimate"].to_list() == (rows["score"] >= 0.1).to_list() != (rows["score"] >= 0.5).to_list()
 
 
 def test_weights_and_coefficients_go_through_wrappers():
-    data = with_weights(numbers())
+    data = with_weights(numbers(folds=2))
     inner = make_pipeline(SelectKBest(f_regression, k=2), LinearRegression())
     model = TransformedTargetRegressor(inner, func=np.negative, inverse_func=np.negative)
     x, y = arrays(data)
@@ -76,7 +78,7 @@ def test_weights_and_coefficients_go_through_wrappers():
     [(make_pipeline(StandardScaler(), ft.LinearReg()), "abc"), (RFE(Ridge(), n_features_to_select=2), "ab")],
 )
 def test_terms_keep_their_names(model, terms):
-    assert tune(model, numbers()).fit_best().coefficients()["term"].to_list() == ["intercept", *terms]
+    assert tune(model, numbers(folds=2)).fit_best().coefficients()["term"].to_list() == ["intercept", *terms]
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(), ft.LogisticReg()])
@@ -99,11 +101,11 @@ def test_coefficients_of_several_classes():
 
 def test_a_tree_has_no_coefficients():
     with pytest.raises(ft.FrametuneError, match="DecisionTreeRegressor has no coefficients"):
-        tune(DecisionTreeRegressor(), numbers()).fit_best().coefficients()
+        tune(DecisionTreeRegressor(), numbers(folds=2)).fit_best().coefficients()
 
 
 def test_augment_overwrites_nothing():
-    data = classes().rename({"a": "score"})
+    data = classes(folds=2).rename({"a": "score"})
     fit = tune(LogisticRegression(), data).fit_best()
     rows = fit.augment(data.select("c", "b", "score").lazy())
     assert rows.columns == ["c", "b", "data_score", "estimate", "score"]
@@ -120,7 +122,7 @@ def test_the_final_fit_takes_validation_rows_only_on_request():
 
 
 def test_the_last_fit_is_scored_on_the_test_rows():
-    data = with_weights(with_test_rows(classes()))
+    data = with_weights(with_test_rows(classes(folds=2)))
     fit = tune(LogisticRegression(), data, weight="w", metrics="accuracy").last_fit()
     train, test = data.filter(split="train"), data.filter(split="test")
     expected = (
@@ -131,7 +133,7 @@ def test_the_last_fit_is_scored_on_the_test_rows():
 
 
 def test_only_last_fit_has_test_results():
-    run = tune(Ridge(), numbers())
+    run = tune(Ridge(), numbers(folds=2))
     with pytest.raises(ft.FrametuneError, match="last_fit"):
         _ = run.fit_best().metrics
     with pytest.raises(ft.FrametuneError, match="no test rows"):
@@ -150,7 +152,6 @@ def test_presets_take_a_raw_table(name, classification):
         note=pl.when(gap).then((pl.int_range(pl.len()) % 100).cast(pl.String)),
         day=pl.when(gap).then(pl.date(2024, 1, pl.int_range(pl.len()) % 7 + 1)),
         empty=pl.lit(None, pl.Float64),
-        fold=pl.col("fold") % 2,
         y=pl.col("y") > 5 if classification else "y",
     )
     model, grid = preset(name, classification=classification)

@@ -43,7 +43,7 @@ def count_fits(monkeypatch, kind):
 @pytest.mark.parametrize("kind", by_name([*ensembles._AVERAGED, *ensembles._BOOSTED]))
 def test_smaller_ensembles_are_read_off_the_largest(kind, monkeypatch):
     model = kind(random_state=3)
-    grid = {ensembles.size_parameter(model): [2, 5, 1]}
+    grid = {ensembles.size_parameter(model): [2, 3, 1]}
     tables = [classes(folds=2), classes((0, 1, 2), (4, 6), folds=2)] if is_classifier(model) else [numbers(folds=2)]
     for data in tables:
         with monkeypatch.context() as patch:
