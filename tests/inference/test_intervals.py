@@ -157,6 +157,13 @@ def test_groups_too_small_or_too_uniform_get_null_bounds():
     ]
 
 
+def test_missing_bounds_are_explained_once():
+    data = TABLE.with_columns(perfect=pl.col("y") * 1.0)
+    with pytest.warns(ft.AdviceWarning, match=r"2 of 6 values have no interval \('f1' and 'roc_auc'\)") as given:
+        ft.evaluate(data, "y", score=["prob", "perfect"], metrics=["roc_auc", "f1", "recall"], ci=0.95)
+    assert len(given) == 1
+
+
 def test_an_undefined_or_weightless_value_has_no_bounds():
     data = TABLE.with_columns(pl.col("amount").floor())
     assert np.isnan(bounds(ft.evaluate(data, "amount", estimate="forecast", metrics="mape", ci=0.9))).all()

@@ -9,6 +9,7 @@ from frametune.sources import batches
 from tests.analysis.tables import CLASSES, scored
 
 TABLE = scored().with_columns(lower=1, p_value=1, tags=pl.concat_list("tier"))
+OBJECTS = pl.Series("thing", [object()] * TABLE.height, pl.Object)
 CALLS = {
     "evaluate with ci=": partial(ft.evaluate, score="prob", ci=0.95),
     "compare": partial(ft.compare, score=["prob", "p_a"]),
@@ -22,6 +23,9 @@ evaluate, compare, weak_slices = CALLS.values()
     ("options", "message"),
     [
         ({"cluster": "region"}, r"Column 'region' is null or NaN in \d+ of the rows"),
+        ({"cluster": pl.struct("tier", "region")}, r"null or NaN in \d+ of the rows"),
+        ({"cluster": pl.struct("tier", gap=float("nan"))}, "null or NaN in 400 of the rows"),
+        ({"cluster": "thing"}, "holds Python objects"),
         ({"cluster": "regoin"}, "Did you mean 'region'"),
         ({"cluster": ["tier", "y"]}, "takes one column"),
         ({"resamples": 0}, "resamples must be a whole number from 20"),
@@ -32,7 +36,7 @@ evaluate, compare, weak_slices = CALLS.values()
 )
 def test_bad_shared_options(name, options, message):
     with pytest.raises(ft.FrametuneError, match=message):
-        CALLS[name](TABLE, "y", **options)
+        CALLS[name](TABLE.with_columns(OBJECTS), "y", **options)
 
 
 @pytest.mark.parametrize(
@@ -53,6 +57,8 @@ def test_bad_shared_options(name, options, message):
         (weak_slices, {"metric": "detection_prevalence"}, "No value of detection_prevalence is worse"),
         (weak_slices, {"metric": "brier", "score": "amount"}, "probabilities lie between 0 and 1"),
         (weak_slices, {"average": "none"}, "one value per slice"),
+        (weak_slices, {"metric": "max_error", "score": None, "estimate": "prob"}, "No slice's max_error"),
+        (weak_slices, {"resamples": 5}, "from 20 to 10,000,"),
         (weak_slices, {"fdr": 5}, "such as 0.05"),
         (weak_slices, {"bins": 1}, "bins must be"),
         (weak_slices, {"min_rows": 0}, "min_rows must be"),

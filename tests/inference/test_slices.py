@@ -158,3 +158,13 @@ def test_finding_nothing_is_told_apart_from_testing_nothing():
     with pytest.warns(ft.FrametuneWarning, match="No slice could be tested"):
         found = errors(table(), over="shop", min_rows=2_000)
     assert found.schema == errors(spoilt(table(), pl.col("shop") == "a"), over="shop").schema
+
+
+@pytest.mark.parametrize("options", [{"metric": "precision"}, {"metric": "brier", "cluster": "store"}])
+def test_a_slice_that_cannot_be_tested_is_named(options):
+    is_dead = pl.col("shop") == "c"  # nobody is flagged there, and it is a single store
+    data = table().with_columns(
+        prob=pl.when(is_dead).then(0.0).otherwise("prob"), store=pl.when(is_dead).then(0).otherwise("age")
+    )
+    with pytest.warns(ft.FrametuneWarning, match="1 of 8 slices could not be tested, and may be weak: 'shop = c'"):
+        assert ft.weak_slices(data, "y", score="prob", over=["shop", "plan"], **options).is_empty()

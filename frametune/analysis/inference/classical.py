@@ -7,6 +7,7 @@ import polars as pl
 
 from frametune.analysis.plan import Measure
 from frametune.analysis.table import GROUP
+from frametune.metrics.catalogue import Entry
 from frametune.metrics.cells import Cells
 from frametune.metrics.families import over_labels
 from frametune.metrics.inputs import Input
@@ -28,7 +29,7 @@ _AREAS = {"roc_auc": 1.0, "gini": 2.0}
 
 def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
     """What the metric is a share of, if it is a proportion."""
-    name = _formula_name(measure)
+    name = formula_name(measure.entry)
     if name == "accuracy":
         return rows.total()
     if name not in _TRIALS or measure.options.get("average") is not None:
@@ -46,7 +47,7 @@ def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
 
 
 def is_area(measure: Measure) -> bool:
-    return _formula_name(measure) in _AREAS and isinstance(measure.prediction, Input)
+    return formula_name(measure.entry) in _AREAS and isinstance(measure.prediction, Input)
 
 
 def event_of(measure: Measure) -> pl.Expr:
@@ -72,7 +73,7 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None 
         .group_by(GROUP, event)
         .agg(variance=pl.col("placed").sort().var() / pl.len())
     )
-    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[_formula_name(measure)])
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[formula_name(measure.entry)])
     return of_class.group_by(GROUP).agg(error=error).collect(engine="in-memory")
 
 
@@ -80,5 +81,6 @@ def normal_quantile(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
-def _formula_name(measure: Measure) -> str:
-    return "" if measure.entry.formula is None else measure.entry.formula.__name__
+def formula_name(entry: Entry) -> str:
+    """Which of our metrics it is, whatever the user has named it."""
+    return "" if entry.formula is None else entry.formula.__name__

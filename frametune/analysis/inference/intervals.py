@@ -21,6 +21,7 @@ from frametune.analysis.inference.threads import in_threads
 from frametune.analysis.plan import Measure, Plan
 from frametune.analysis.table import GROUP
 from frametune.analysis.task import Task
+from frametune.errors import AdviceWarning, listing, warn
 
 _FOUND = ["lower", "upper", "p_value"]
 _UNKNOWN = (math.nan, math.nan, math.nan)
@@ -65,7 +66,18 @@ def with_intervals(
         of_model = of_model.cast({key: result[key].dtype for key in keys})
         joined = result.join(of_model, on=keys, how="left", maintain_order="left")
         finished.append(result.hstack(joined.select(pl.when(value.is_finite()).then(x) for x in bounds)))
+    _warn_of_gaps(pl.concat(each.filter(value.is_not_null()).select("metric", "lower") for each in finished))
     return finished
+
+
+def _warn_of_gaps(found: pl.DataFrame) -> None:
+    if len(metrics := found.filter(pl.col("lower").is_null())["metric"]):
+        warn(
+            f"{len(metrics):,} of {len(found):,} values have no interval ({listing(metrics.unique().sort(), most=4)}). "
+            "Their rows, clusters or positives are too few, or no resample would change the value, as with a perfect "
+            "model. Use more rows or larger groups.",
+            AdviceWarning,
+        )
 
 
 def _estimate(task: Task, statistics: list[Statistic], level: float, resampling: Resampling) -> list[pl.DataFrame]:

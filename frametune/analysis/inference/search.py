@@ -6,14 +6,14 @@ from itertools import chain, combinations
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from frametune.analysis.inference.groups import Group, groups_of, held_rows
+from frametune.analysis.inference.groups import FEWEST_MEMBERS, Group, groups_of, held_rows
 from frametune.analysis.inference.levels import Levels, levels_of
 from frametune.analysis.inference.settings import Resampling
 from frametune.analysis.inference.threads import in_threads
 from frametune.analysis.inference.weakness import Reference, question_of
 from frametune.analysis.plan import Plan
 from frametune.analysis.table import GROUP
-from frametune.errors import FrametuneError, warn
+from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.inputs import Input
 
 MOST_SLICES = 100_000
@@ -42,25 +42,43 @@ def search(
     def test_slices(group: Group) -> list[tuple[object, ...]]:
         references = [Reference(question, group, resampling) for question in questions]
         return [
-            (group.number, model.name, *_names(levels, codes), *outcome, reference.value, chosen.height)
+            (
+                group.number,
+                model.name,
+                *_names(levels, codes),
+                *reference.test(chosen, fdr),
+                reference.value,
+                len(chosen),
+            )
             for codes, chosen in _slices(group.rows, cuts, min_rows)
             for model, reference in zip(task.models, references, strict=True)
-            if (outcome := reference.test(chosen, fdr))
         ]
 
     groups = [group for group in groups_of(task, rows, resampling.seed) if group.rows.height > min_rows]
     with threadpool_limits(1, "blas"):
-        tested = list(chain.from_iterable(in_threads(test_slices, groups)))
-    if not tested:
-        warn(
-            f"No slice could be tested. One needs min_rows={min_rows:,} rows, though not all of its group's, and a "
-            "metric that is defined there and varies. Lower min_rows, or choose columns with fewer levels."
-        )
+        slices = pl.DataFrame(list(chain.from_iterable(in_threads(test_slices, groups))), _SCHEMA, orient="row")
+    _warn_of_untested(slices, min_rows)
     # Benjamini and Hochberg's adjustment.
     p = pl.col("p_value")
     q_value = (p * pl.len() / p.rank("ordinal")).cum_min(reverse=True)
-    found = pl.DataFrame(tested, _SCHEMA, orient="row").sort(p, maintain_order=True).with_columns(q_value=q_value)
+    found = slices.drop_nulls("p_value").sort(p, maintain_order=True).with_columns(q_value=q_value)
     return found.filter(pl.col("q_value") <= fdr)
+
+
+def _warn_of_untested(slices: pl.DataFrame, min_rows: int) -> None:
+    """An empty result would otherwise pass for a clean bill of health."""
+    untested = slices.filter(pl.col("p_value").is_null())["slice"]
+    if slices.is_empty():
+        warn(
+            f"No slice could be tested. One needs min_rows={min_rows:,} rows, though not all of its group's, in a "
+            f"group of {FEWEST_MEMBERS} clusters or more. Lower min_rows, or choose columns with fewer levels."
+        )
+    elif len(untested):
+        warn(
+            f"{len(untested):,} of {len(slices):,} slices could not be tested, and may be weak: "
+            f"{listing(untested.unique(maintain_order=True), most=3)}. A slice needs {FEWEST_MEMBERS} rows or clusters "
+            "with weight, and a metric that is defined there and varies in its group. See them with evaluate(by=)."
+        )
 
 
 def _check_count(rows: pl.DataFrame, cuts: Sequence[tuple[str, ...]], min_rows: int) -> None:

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
+import polars as pl
+
 from frametune.analysis.plan import Plan
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column
-from frametune.metrics.inputs import check_option
+from frametune.metrics.inputs import Input, check_option
 from frametune.sources import Data, is_spark
 
 CLUSTER = "cluster column"
@@ -65,6 +67,8 @@ def check_table(plan: Plan, what: str) -> None:
             "Choose some with labels=, or ask for an average."
         )
     if cluster := plan.task.predictions.extras.get(CLUSTER):
+        if cluster.dtype == pl.Object:
+            raise FrametuneError(f"{cluster.title} holds Python objects, which are no ids. Give text or numbers.")
 
         def refuse(count: int) -> None:
             if count:
@@ -73,4 +77,11 @@ def check_table(plan: Plan, what: str) -> None:
                     "Filter those rows out, or give each an id of its own."
                 )
 
-        table.watch(~cluster.present, refuse)
+        table.watch(~_is_whole(cluster), refuse)
+
+
+def _is_whole(key: Input) -> pl.Expr:
+    """Present, and so is each part of a key of several columns."""
+    dtypes = pl.Schema(key.dtype.to_schema()).dtypes() if isinstance(key.dtype, pl.Struct) else []
+    parts = (Input(key.expr.struct[i], dtype, key.title) for i, dtype in enumerate(dtypes))
+    return pl.all_horizontal(key.present, *map(_is_whole, parts))

@@ -6,6 +6,7 @@ import polars as pl
 
 from frametune.analysis.evaluation import plan_for
 from frametune.analysis.grouping import By, Span, as_list
+from frametune.analysis.inference.classical import formula_name
 from frametune.analysis.inference.settings import Resampling, check_share, check_table, refuse_spark
 from frametune.analysis.opening import Estimates, Scores
 from frametune.analysis.plan import Averaging, Plan
@@ -63,11 +64,11 @@ def weak_slices(
     [('shop = c', 6.5)]
     """
     refuse_spark(data, "weak_slices")
+    check_option("resamples", resamples, between=(20, 10_000), whole=True)
     resampling = Resampling(cluster, resamples, seed)
     check_option("min_rows", min_rows, above=0, whole=True)
     check_option("bins", bins, between=(2, 1_000), whole=True)
     check_share("fdr", fdr, 0.05)
-    check_option("resamples", resamples, between=(20, 10_000))
     if not isinstance(pairs, bool):
         raise FrametuneError(f"pairs must be True or False, not {pairs!r}. True searches every pair in over=.")
     if average == "none":
@@ -96,6 +97,8 @@ def weak_slices(
     task, entry = plan.task, plan.entries[0]
     if entry.better is None:
         raise FrametuneError(f"No value of {entry.name} is worse than another. Choose a metric of quality.")
+    if formula_name(entry) == "max_error":
+        raise FrametuneError("No slice's max_error can exceed its group's. Choose another metric, such as rmse.")
     plan = Plan(task, [entry], average, labels)
     check_table(plan, "weak_slices")
     # The metric's checks of the rows run here, since resamples make none.

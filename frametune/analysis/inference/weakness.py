@@ -113,15 +113,15 @@ class Reference:
             # A slice may take whole clusters or cut across them, so it is held against both kinds of chance.
             self._of_rows = _Chance(question, row_by_row(group), resampling.resamples)
 
-    def test(self, rows: pl.DataFrame, most: float) -> tuple[float, float] | None:
+    def test(self, rows: pl.DataFrame, most: float) -> tuple[float | None, float | None]:
         """The slice's value and one-sided p-value, if it can be tested. A p-value over `most` is only a lower bound."""
         members, of_members, of_rows = rows[MEMBER].drop_nulls().n_unique(), self._of_members, self._of_rows
         if members < FEWEST_MEMBERS or not (of_members.is_testable and of_rows.is_testable):
-            return None
+            return None, None
         sample = self._question.sample(rows)
         value, *bases = sample.observed()
         if not math.isfinite(value):
-            return None
+            return None, None
 
         own_sign, sign = self._worse_way(value), self._worse_way(self.value)
         member_share, row_share = members / self._group.members, rows[MEMBER].count() / self._group.rows[MEMBER].count()
