@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 from scipy import sparse
+from sklearn.cross_decomposition import CCA, PLSCanonical, PLSRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
@@ -23,6 +24,8 @@ def coefficient_table(model: Estimator, features: Sequence[str], positive: objec
     if names is None or len(names) != slopes.shape[1]:
         names = list(getattr(model, "terms_", [f"x{at}" for at in range(slopes.shape[1])]))
     intercepts = np.broadcast_to(np.ravel(getattr(model, "intercept_", 0.0)), len(slopes))
+    if isinstance(model, PLSRegression | PLSCanonical | CCA):
+        intercepts = intercepts - slopes @ model._x_mean  # Their intercept is for centred features.
     values = np.column_stack([intercepts, slopes]).astype(np.float64)
     terms = ["intercept", *map(str, names)]
 
