@@ -1,6 +1,6 @@
 """How often 95% intervals hold the true value, and how often tests find a difference that is not there.
 
-Run `python -m benchmarks.coverage`, which takes about six CPU minutes and prints the tables of docs/intervals.md.
+Run `python -m benchmarks.coverage`, which takes about eight CPU minutes and prints the tables of docs/intervals.md.
 The true values come from scikit-learn, on one very large table from the same design.
 """
 
@@ -125,7 +125,7 @@ def main() -> None:
         ("Coverage", coverage, usual, 2_000),
         ("Coverage in hard cases", coverage, HARD, 1_000),
         ("Ties rejected", rejections, usual, 1_000),
-        ("Slices found in noise", false_alarms, usual, 60),
+        ("Slices found in noise", false_alarms, usual, 400),
     ]
     for title, study, designs, tables in studies:
         print(f"\n| {title} | {' | '.join(METRICS)} |\n|---|{'--:|' * len(METRICS)}")

@@ -78,6 +78,15 @@ def test_a_slice_that_is_noisier_or_has_few_positives_is_not_weak():
     assert ft.weak_slices(data, "y", estimate="flag", over="shop", metric="recall").is_empty()
 
 
+def test_a_few_missed_positives_do_not_make_a_large_slice_weak():
+    """A model that misses 70% of positives misses all of four about one time in four."""
+    cells = {("many", 1, 1): 120, ("many", 1, 0): 280, ("many", 0, 0): 300}
+    cells |= {("few", 1, 0): 4, ("few", 0, 0): 400, ("few", 0, 1): 1, ("none", 0, 0): 50, ("none", 0, 1): 1}
+    data = pl.DataFrame([cell for cell, n in cells.items() for _ in range(n)], ["shop", "y", "flag"], orient="row")
+    with pytest.warns(ft.FrametuneWarning, match="could not be tested.*'shop = none'"):
+        assert ft.weak_slices(data, "y", estimate="flag", over="shop", metric="f1").is_empty()
+
+
 def test_bias_is_weak_on_either_side_of_zero():
     shift = pl.col("shop").replace_strict({"a": 0.5, "b": -0.9, "c": 0.3}, default=0.0)
     assert errors(table().with_columns(forecast=shift), over="shop", metric="bias")["level"].to_list() == list("bac")

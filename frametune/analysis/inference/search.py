@@ -77,7 +77,8 @@ def _warn_of_untested(slices: pl.DataFrame, min_rows: int) -> None:
         warn(
             f"{len(untested):,} of {len(slices):,} slices could not be tested, and may be weak: "
             f"{listing(untested.unique(maintain_order=True), most=3)}. A slice needs {FEWEST_MEMBERS} rows or clusters "
-            "with weight, and a metric that is defined there and varies in its group. See them with evaluate(by=)."
+            "with weight, both classes if the metric weighs one against the other, and a metric that is defined there "
+            "and varies in its group. See them with evaluate(by=)."
         )
 
 

@@ -46,9 +46,15 @@ def question_of(measure: Measure, weight: pl.Expr | None) -> Question:
     bases = [kernel.total()]
     if (trials := classical.trials(measure, kernel)) is not None:
         bases = [trials]
-    elif measure.entry.family is Family.RANKING and isinstance(measure.prediction, Input):
+    elif _needs_both_classes(measure):
         bases = [kernel.total(classical.event_of(measure)), kernel.total(~classical.event_of(measure))]
     return Question(measure, kernel, [measure.over(kernel), *bases])
+
+
+def _needs_both_classes(measure: Measure) -> bool:
+    if measure.entry.family is Family.LABELS:
+        return measure.truth.is_boolean or measure.options.get("positive") is not None
+    return measure.entry.family is Family.RANKING and isinstance(measure.prediction, Input)
 
 
 class _Chance:
@@ -120,14 +126,15 @@ class Reference:
             return None, None
         sample = self._question.sample(rows)
         value, *bases = sample.observed()
-        if not math.isfinite(value):
+        share = min(part / whole for part, whole in zip(bases, of_rows.bases, strict=True) if whole)
+        if not (math.isfinite(value) and share):
             return None, None
 
         own_sign, sign = self._worse_way(value), self._worse_way(self.value)
         member_share, row_share = members / self._group.members, rows[MEMBER].count() / self._group.rows[MEMBER].count()
         drift = max(0.0, own_sign * of_members.drift(member_share), own_sign * of_rows.drift(row_share))
         gap = own_sign * value - sign * self.value - drift
-        error = of_rows.error(min(np.divide(bases, of_rows.bases)))
+        error = of_rows.error(share)
         if of_members is not of_rows:
             error = max(error, of_members.error(member_share))
         if (p_value := self._p_value(gap, error, members)) > most:
