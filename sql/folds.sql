@@ -38,7 +38,8 @@ CREATE OR REPLACE MACRO _ft_key_word(spelling) AS
 CREATE OR REPLACE MACRO _ft_key_parts(key) AS
     CASE
         WHEN starts_with(alias(key), '''')
-            THEN error('frametune: the key is a quoted string, the same for every row. Write the column''s name without quotes.')
+            THEN error('frametune: the key is a quoted string, the same for every row. '
+                || 'Write the column''s name without quotes.')
         WHEN contains(typeof(key), 'WITH TIME ZONE')
             THEN error('frametune: the spelling of this key depends on the time zone. Pass timezone(''UTC'', key).')
         WHEN NOT regexp_matches(typeof(key), '^(STRUCT|TUPLE|FLOAT)|\]$') THEN [key::VARCHAR]

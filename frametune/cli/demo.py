@@ -34,9 +34,6 @@ def demo() -> None:
     runs = []
     for model in ("naive_bayes", "logistic"):
         estimator, grid = preset(model, classification=True)
-        if model == "logistic":
-            # A penalty of 1 drops every feature, and its AUC of 0.5 would flatten the chart.
-            grid["penalty"] = [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1]
         name = f"cancer-{model}"
         runs.append(
             ft.tune(

@@ -15,6 +15,8 @@ from typing import TypeAlias
 
 import polars as pl
 
+from frametune.sources.faults import computing
+
 Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 PerPart: TypeAlias = Callable[[int, pl.DataFrame], pl.DataFrame]
 
@@ -103,7 +105,8 @@ class Local(Batches):
         return self if self.part_rows < math.inf else Local(collect(self.rows, self.height).lazy(), self.height)
 
     def _batches(self) -> Iterator[pl.DataFrame]:
-        return self.rows.collect_batches(chunk_size=_BATCH_ROWS)
+        with computing():
+            yield from self.rows.collect_batches(chunk_size=_BATCH_ROWS)
 
 
 def local_batches(table: pl.LazyFrame, columns: Sequence[pl.Expr]) -> Local:

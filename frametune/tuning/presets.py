@@ -34,7 +34,8 @@ def preset(name: str, *, classification: bool) -> tuple[Estimator, dict[str, lis
         # The LASSO penalty is in the units of the truth, so the range is wide.
         return LinearReg(), {"penalty": _powers_of_ten(-4, 4), "mixture": [0.0, 0.5, 1.0]}
     if name == "logistic":
-        return LogisticReg(), {"penalty": _powers_of_ten(-4, 0), "mixture": [0.0, 0.5, 1.0]}
+        # At 1, the LASSO drops every feature.
+        return LogisticReg(), {"penalty": [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1], "mixture": [0.0, 0.5, 1.0]}
     if name == "naive_bayes":
         numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
         return _on_raw_table(GaussianNB(), numbers), {"model__var_smoothing": [1e-9, 1e-3, 0.01, 0.1, 1.0]}
