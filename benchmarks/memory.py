@@ -14,17 +14,21 @@ from benchmarks.evaluation import predictions
 from benchmarks.harness import Result, rows
 
 RANKING = "metrics=['roc_auc', 'average_precision']"
+GROUPED = "weight='weight', by='segment'"
+RECORDED = "db=out / 'results.duckdb', name='all'"
 JOBS = {
     "point metrics in 1,000 groups": "ft.evaluate(path, 'y', score='prob', metrics=['f1', 'log_loss'], by='segment')",
     "101 thresholds": "ft.threshold_metrics(path, 'y', 'prob')",
+    "101 thresholds, weighted, in 1,000 groups": f"ft.threshold_metrics(path, 'y', 'prob', {GROUPED})",
     "AUC and average precision": f"ft.evaluate(path, 'y', score='prob', {RANKING})",
     "the same, balanced classes": f"ft.evaluate(path, 'even', score='prob', {RANKING})",
     "the same, 101 distinct scores": f"ft.evaluate(path, 'y', score='rounded', {RANKING})",
     "the same, sorted scores": f"ft.evaluate(path, 'y', score='id', {RANKING})",
-    "the same, weighted, in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', weight='weight', by='segment', {RANKING})",
+    "the same, weighted, in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', {GROUPED}, {RANKING})",
     "the same, from a DuckDB table": f"ft.evaluate(path.with_suffix('.duckdb'), 'y', score='prob', {RANKING})",
     "macro F1, 100 classes": "ft.evaluate(path, 'label', estimate='guess', metrics='f1')",
-    "`record`": "ft.record(path, 'y', score='prob', db=out / 'results.duckdb', name='all')",
+    "`record`": f"ft.record(path, 'y', score='prob', {RECORDED})",
+    "`record`, weighted, in 1,000 groups": f"ft.record(path, 'y', score='prob', {GROUPED}, {RECORDED})",
     "`frametune split --key`": "command('split', str(path), '--key', 'id', '--output', str(out / 'split.parquet'))",
 }
 

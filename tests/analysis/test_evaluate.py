@@ -224,3 +224,19 @@ def test_every_local_input_gives_the_same(tmp_path):
     inputs = [B.lazy(), B.to_pandas(), B.to_arrow(), duckdb.from_arrow(B.to_arrow()), tmp_path / "hive"]
     for data in [*inputs, f"{tmp_path}/hive/*/*.parquet"]:
         assert ft.evaluate(data, "y", score="prob", metrics="roc_auc")["value"].item() == close(5 / 6)
+
+
+@pytest.mark.parametrize("threads", [1, 64])
+@pytest.mark.parametrize("order", ["shuffled", "ascending", "descending"])
+def test_either_sort_of_many_scores_matches_scikit_learn(monkeypatch, threads, order):
+    monkeypatch.setattr(pl, "thread_pool_size", lambda: threads)
+    rng = np.random.default_rng(0)
+    y = rng.random(450_000) < 0.5
+    margin = (rng.normal(size=len(y)) + y).round(2)  # ties, with both 0.0 and -0.0
+    data = pl.DataFrame({"y": y, "margin": margin})
+    data = data if order == "shuffled" else data.sort("margin", descending=order == "descending")
+    before = data["margin"].to_numpy().copy()
+    found = ft.evaluate(data, "y", score="margin", metrics=["roc_auc", "average_precision"])
+    expected = {"roc_auc": sk.roc_auc_score(y, margin), "average_precision": sk.average_precision_score(y, margin)}
+    assert values(found) == close(expected)
+    assert np.array_equal(data["margin"], before)
