@@ -49,10 +49,9 @@ class Table:
     def _number_groups(self, source: Batches, keys: Mapping[str, str]) -> None:
         on = list(keys)
 
-        def distinct(rows: pl.LazyFrame) -> pl.LazyFrame:
-            return rows.select(on).unique()
-
-        groups = source.reduce(distinct, distinct).sort(on, nulls_last=True)
+        # Narrowed in a step of its own, so that a streamed file's other columns are not read.
+        only_keys = source.pipe(lambda rows: rows.select(on))
+        groups = only_keys.reduce(pl.LazyFrame.unique, pl.LazyFrame.unique).sort(on, nulls_last=True)
         numbered = groups.with_row_index(GROUP).lazy()
         self.rows = self.rows.pipe(
             lambda rows: rows.join(numbered, on=on, how="left", nulls_equal=True, maintain_order="left").drop(on)
