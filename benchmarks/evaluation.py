@@ -52,8 +52,10 @@ def _value(data: pl.DataFrame, metric: str, **options: Any) -> float:
 
 
 def _limits(data: pl.DataFrame) -> Iterator[Result]:
-    for job, call in [("one sort of the scores", data["prob"].sort), ("one scan of the scores", data["prob"].sum)]:
-        yield Result(job, "", f"Polars {timed(call)[0]:.3g} s", "", "the limit", True)
+    scores = data["prob"]
+    (numpy, _), (polars, _), (scan, _) = timed(partial(np.sort, scores.to_numpy()), scores.sort, scores.sum)
+    yield Result("one sort of the scores", "", f"NumPy {numpy:.3g} s, Polars {polars:.3g} s", "", "the limit", True)
+    yield Result("one scan of the scores", "", f"Polars {scan:.3g} s", "", "the limit", True)
 
 
 def _ranking(data: pl.DataFrame) -> Iterator[Result]:
@@ -89,10 +91,7 @@ def _ranking(data: pl.DataFrame) -> Iterator[Result]:
         "weighted AUC", partial(_value, data, "roc_auc", weight="weight"), weighted, goal=1.2, agree=same
     )
 
-    alone, together = (
-        timed(partial(_value, data, "roc_auc"))[0],
-        timed(partial(ft.evaluate, data, "y", score="prob"))[0],
-    )
+    (alone, _), (together, _) = timed(partial(_value, data, "roc_auc"), partial(ft.evaluate, data, "y", score="prob"))
     cost = together / alone
     yield Result(
         "all 9 default binary metrics",
@@ -122,8 +121,8 @@ def _groups(data: pl.DataFrame) -> Iterator[Result]:
     # polars-ds needs many minutes for all the groups. Its time on a tenth of them is a lower bound.
     many = data.with_columns(segment=np.random.default_rng(1).integers(0, rows(500_000), data.height))
     tenth = rows(50_000)
-    our_time, values = timed(partial(ours, many))
-    their_time, others = timed(partial(theirs, many.filter(pl.col("segment") < tenth)), repeats=1)
+    some = many.filter(pl.col("segment") < tenth)
+    (our_time, values), (their_time, others) = timed(partial(ours, many), partial(theirs, some))
     if not agree(values[: len(others)], others):
         raise AssertionError("polars-ds disagrees on AUC in small groups")
     ratio = their_time / our_time

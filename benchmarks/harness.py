@@ -26,14 +26,21 @@ def rows(count: int) -> int:
     return int(count * SCALE)
 
 
-def timed(call: Callable[[], Any], *, repeats: int = 5, patience: float = 8.0) -> tuple[float, Any]:
-    """The best time of several calls, and the value. Slow calls are repeated less."""
-    times: list[float] = []
-    while len(times) < repeats and sum(times) < patience:
-        start = time.perf_counter()
-        value = call()
-        times.append(time.perf_counter() - start)
-    return min(times), value
+def timed(*calls: Callable[[], Any]) -> list[tuple[float, Any]]:
+    """The best time and the value of each call. They take turns, so that a slow spell of the machine hits all."""
+    times: list[list[float]] = [[] for _ in calls]
+    values: list[Any] = [None] * len(calls)
+    while waiting := [index for index, taken in enumerate(times) if not _enough(taken)]:
+        for index in waiting:
+            start = time.perf_counter()
+            values[index] = calls[index]()
+            times[index].append(time.perf_counter() - start)
+    return list(zip(map(min, times), values, strict=True))
+
+
+def _enough(times: list[float]) -> bool:
+    """Three calls and five seconds, or else twenty calls or 75 seconds."""
+    return (len(times) >= 3 and sum(times) >= 5) or len(times) >= 20 or sum(times) >= 75
 
 
 def side_by_side(
@@ -45,10 +52,10 @@ def side_by_side(
     agree: Callable[[Any, Any], bool],
 ) -> Result:
     """How many times faster than the fastest peer we are. `agree` gets our value and a peer's."""
-    our_time, our_value = timed(ours)
+    (our_time, our_value), *theirs = timed(ours, *peers.values())
     times = {}
-    for name, peer in peers.items():
-        times[name], value = timed(peer)
+    for name, (seconds, value) in zip(peers, theirs, strict=True):
+        times[name] = seconds
         if not agree(our_value, value):
             raise AssertionError(f"{job}: {name} gives {value}, frametune gives {our_value}")
     ratio = min(times.values()) / our_time

@@ -30,7 +30,8 @@ def log_loss(rows: Rows, forecasts: Forecasts) -> pl.Expr:
         given = pl.when(event).then(score.number).otherwise(1 - score.number)
     else:
         given = pl.coalesce(pl.when(event).then(score.number) for event, score in forecasts)
-    return -rows.mean(given.clip(_CLIP, 1 - _CLIP).log())
+    clipped = pl.min_horizontal(pl.max_horizontal(given, _CLIP), 1 - _CLIP)  # faster than clip()
+    return -rows.mean(clipped.log())
 
 
 @probability_metric((0, 2))

@@ -164,7 +164,7 @@ def as_event(rows: Rows, source: Input, positive: object) -> pl.Expr:
         require_labels(rows, source)
         return source.equals(positive)
     if source.is_boolean or source.dtype == pl.Null:
-        return source.expr.cast(pl.Boolean)
+        return source.expr if source.is_boolean else source.expr.cast(pl.Boolean)
     if source.dtype.is_nested():
         raise FrametuneError(f"{source.title} is of type {source.dtype}, which cannot hold labels.")
     require_labels(rows, source)
