@@ -1,5 +1,11 @@
 """demo: the whole workflow on two real tables, offline."""
 
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 from typing import Any
 
@@ -56,4 +62,16 @@ def demo() -> None:
         )
         ft.report(_DB, _PAGE)
     print(f"\nOpen {_PAGE} in a browser. The same results are tables in {_DB}. Try:")
-    print(f'\n  frametune sql --db {_DB} "{_QUERY}"')
+    print(f'\n  {_command()} sql --db {_DB} "{_QUERY}"')
+
+
+def _command() -> str:
+    """What starts this copy of frametune in the user's shell. After `make demo`, it is not on the PATH."""
+    own, found = shutil.which("frametune", path=sysconfig.get_path("scripts")), shutil.which("frametune")
+    if own and found and os.path.samefile(own, found):
+        return "frametune"
+    if own is None:
+        words = [sys.executable, "-m", "frametune"]
+    else:
+        words = [os.path.relpath(own) if Path.cwd() in Path(own).parent.parents else own]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,12 +1,16 @@
 """tune, demo and sql."""
 
+import io
 import json
+import subprocess
+import sysconfig
 from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
 
+from frametune.cli.demo import _command
 from tests.cli.conftest import DATA
 
 
@@ -39,15 +43,26 @@ def test_tune_checks_the_spelling_of_features(run):
     assert "'north' and 'NORTH'" in run("tune typed.csv --truth spend --exclude id --grid penalti=1").err
 
 
-def test_the_demo_runs_twice_and_its_query_works(run):
+def test_the_demo_runs_twice_and_its_query_works(run, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path.cwd()))  # as after `make demo`, which activates no environment
     first, second = run("demo"), run("demo")
     assert (first.code, second.code) == (0, 0), second.err
     assert (first.out, first.err) == (second.out, second.err)
     assert "Warning" not in first.err
     assert {path.name for path in Path().glob("frametune*")} == {"frametune-demo.duckdb", "frametune-demo.html"}
-    query = first.out.splitlines()[-1].strip().removeprefix("frametune ")
-    runs = run(f"{query} --format csv").table()["run"]
-    assert set(runs) == {"diabetes-linear", "cancer-logistic", "cancer-naive_bayes"}
+    printed = subprocess.check_output(f"{first.out.splitlines()[-1]} --format csv", shell=True)
+    assert set(pl.read_csv(io.BytesIO(printed))["run"]) == {"diabetes-linear", "cancer-logistic", "cancer-naive_bayes"}
+
+
+def test_the_demo_names_the_command_as_briefly_as_the_shell_allows(monkeypatch):
+    script = Path.cwd() / "my env" / "bin" / "frametune"
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(script.parent))
+    assert _command().endswith(" -m frametune")
+    script.parent.mkdir(parents=True)
+    script.touch(0o755)
+    assert _command() == "'my env/bin/frametune'"
+    monkeypatch.setenv("PATH", str(script.parent))
+    assert _command() == "frametune"
 
 
 MAE = "SELECT ft_mae(y, pred) FROM (VALUES (1, 2), (5, 2)) AS t(y, pred)"
