@@ -22,6 +22,7 @@ BLUES = ["#F3F8FC", "#8FC1E0", "#005A8F"]
 INK, MUTED, GUIDE, GRID = "#1F2933", "#52606D", "#9AA5B1", "#EBEEF1"
 NUMBER = ",.6~r"
 MOST_IN_LEGEND = 3 * len(PALETTE)
+_LETTER_WIDTH, _LONGEST_HEADER = 7, 340  # in pixels
 
 _TEXT: dict[str, Any] = {
     "labelColor": MUTED,
@@ -155,17 +156,29 @@ def assemble(
         heading = title(str(heading.text), ". ".join(filter(None, notes)))
     if names == [""]:
         return panel.properties(data=data(rows), title=heading)
-    header = alt.Header(
-        title=None, labelColor=INK, labelFontSize=12, labelFontWeight="bold", labelLimit=size[0] + 20, labelPadding=6
-    )
     return alt.FacetChart(
         data=data(rows),
-        facet=alt.FacetFieldDef(field="panel", type="nominal", sort=names, header=header),
+        facet=alt.FacetFieldDef(field="panel", type="nominal", sort=names, header=_header(names, size[0])),
         spec=panel,
         columns=columns or (2 if len(names) == 4 else min(len(names), 3 if len(names) <= 9 else 4)),
         spacing=24,
         title=heading,
         resolve={"scale": dict.fromkeys(free, "independent"), "axis": {"x": "independent"}},
+    )
+
+
+def _header(names: list[str], width: int) -> alt.Header:
+    """The titles of panels. Their ends tell them apart, so long ones get a line for each key, and room to overhang."""
+    room = width + 20
+    is_long = _LETTER_WIDTH * max(map(len, names)) > room
+    return alt.Header(
+        title=None,
+        labelColor=INK,
+        labelExpr="split(datum.value, ' · ')" if is_long else alt.Undefined,
+        labelFontSize=12,
+        labelFontWeight="bold",
+        labelLimit=max(room, _LONGEST_HEADER),
+        labelPadding=6,
     )
 
 

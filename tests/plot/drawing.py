@@ -31,6 +31,8 @@ class Drawing:
 
 
 def _visible(text):
+    if isinstance(text, list):
+        return " · ".join(map(_visible, text))
     return text.replace("\N{WORD JOINER}", "") if isinstance(text, str) else text
 
 

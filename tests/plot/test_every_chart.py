@@ -1,11 +1,13 @@
 """What holds for every chart."""
 
 import json
+import re
 
 import altair as alt
 import duckdb
 import polars as pl
 import pytest
+import vl_convert
 
 import frametune as ft
 from tests.plot.drawing import AWKWARD_NAMES, Drawing
@@ -109,3 +111,13 @@ def test_a_sql_result_draws_like_the_python_one(per, by, churn):
         from_sql = ft.plot.roc_curve(connection.sql(f"FROM ft_roc_curve(scored, churn, score_a, per := {per})"))
     from_python = ft.plot.roc_curve(ft.roc_curve(churn, "churn", "score_a", by=by))
     assert Drawing(from_sql).texts() == Drawing(from_python).texts()
+
+
+@pytest.mark.parametrize("name", ["confusion_matrix", "roc_curve", "threshold_metrics"])
+def test_the_titles_of_small_panels_are_drawn_to_their_ends(name, churn):
+    plans = ["billed monthly, paid by card", "billed monthly, paid by cheque"]
+    data = churn.with_columns(subscription=pl.Series(plans * (churn.height // 2)))
+    chart = getattr(ft.plot, name)(RESULTS[name](data, MODELS, ["segment", "subscription"]))
+    drawn = re.findall(r">([^<>]+)</t(?:ext|span)>", vl_convert.vegalite_to_svg(chart.to_dict()))
+    assert [words for words in drawn if "…" in words] == []
+    assert {f"subscription: {plan}" for plan in plans} <= set(drawn)
