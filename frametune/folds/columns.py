@@ -241,6 +241,8 @@ def _listed(columns: Columns) -> list[Column]:
 def _series(frame: pl.DataFrame, columns: list[Column]) -> list[pl.Series]:
     found = [values for part in columns for values in frame.select(column(part))]
     for values in found:
+        if values.dtype == pl.Object:
+            raise FrametuneError(f"Column {values.name!r} holds Python objects. Turn them into text or numbers.")
         if len(values) != frame.height:
             raise FrametuneError(
                 f"The expression {values.name!r} gives {len(values):,} values for {frame.height:,} rows. "

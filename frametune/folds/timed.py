@@ -64,7 +64,7 @@ def _block_starts(times: pl.Series, sizes: Sequence[int], name: str) -> pl.Serie
 
 def _earlier(starts: pl.Series, gap: Gap) -> pl.Series:
     if starts.dtype.is_numeric():
-        if isinstance(gap, int | float | np.number) and gap >= 0:
+        if isinstance(gap, int | float | np.number) and not isinstance(gap, np.timedelta64) and gap >= 0:
             is_whole = starts.dtype.is_integer() and isinstance(gap, int | np.integer)
             return starts.cast(pl.Int64 if is_whole else pl.Float64) - gap
         raise FrametuneError(f"The times are numbers, so `gap` must be a number from 0 up, not {gap!r}.")

@@ -27,6 +27,7 @@ Db: TypeAlias = str | os.PathLike[str]
 _STORAGE_VERSION = "v1.0.0"
 _BATCHES_PER_MERGE = 200
 _COPY_AFTER, _GIVE_UP_AFTER = 0.5, 30.0
+_DAMAGED = ("Could not read enough bytes", "Corrupt database file")
 
 # Threads take turns with a file, and none merges away the batches that it is itself reading.
 _turns: dict[Path, threading.RLock] = defaultdict(threading.RLock)
@@ -40,7 +41,11 @@ class FileStore:
         if not isinstance(db, str | os.PathLike) or db == ":memory:":
             raise FrametuneError(f"`db` is the path of a results file, such as 'runs.duckdb', not {db!r}.")
         self.path = Path(db).expanduser().resolve()
-        if self.path.is_dir():
+        try:
+            is_folder = self.path.is_dir()
+        except OSError as error:
+            raise FrametuneError(f"`db` cannot be reached: {error}. Give another path.") from error
+        if is_folder:
             raise FrametuneError(f"'{self.path}' is a folder. `db` is a file, such as 'runs.duckdb'.")
 
     def __str__(self) -> str:
@@ -96,7 +101,7 @@ class FileStore:
     @contextmanager
     def read(self) -> Iterator[DuckDBPyConnection]:
         self.merge()
-        with _turns[self.path], ExitStack() as stack:
+        with _turns[self.path], self._explained(), ExitStack() as stack:
             _being_read.append(self.path)
             stack.callback(_being_read.remove, self.path)
             connection, waiting = self._snapshot(stack)
@@ -113,6 +118,18 @@ class FileStore:
                         "Move it out of that folder to go on without it."
                     ) from error
             yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """DuckDB reads blocks as queries need them, so damage may show long after the file has opened."""
+        try:
+            yield
+        except duckdb.Error as error:
+            if not any(sign in str(error) for sign in _DAMAGED):
+                raise
+            raise FrametuneError(
+                f"{self} is damaged, as after an incomplete copy ({error}). Restore it, or use another file."
+            ) from error
 
     def _snapshot(self, stack: ExitStack) -> tuple[DuckDBPyConnection, list[Path]]:
         """The file and its batches, neither of which can change until the stack is closed."""

@@ -18,6 +18,8 @@ def export(db: Db, folder: str | os.PathLike[str]) -> list[Path]:
     This serves dashboards that never let go of a file. Pending results are included. Earlier exports are
     replaced only once all the new files are complete; anything else in the folder is left alone.
     """
+    if not isinstance(folder, str | os.PathLike):
+        raise FrametuneError(f"`folder` is the path of a folder, such as 'dashboard', not {folder!r}.")
     target = Path(folder).expanduser().resolve()
     with read(db) as connection:
         try:

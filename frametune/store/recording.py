@@ -38,7 +38,7 @@ class _Details:
     positive: str | None
     every: str | None
     by: Mapping[str, bool]
-    """For each column, whether it holds numbers."""
+    """For each column, whether it holds numbers or Booleans."""
     quantiles: list[list[float]]
 
 
@@ -152,7 +152,8 @@ def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | 
     if isinstance(every, timedelta):
         every = f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
     model = next(given for given in [*named, name] if isinstance(given, str))
-    return Keys(by, {key: result.schema[key].is_numeric() for key in by}, every, model)
+    kinds = {key: result.schema[key].is_numeric() or result.schema[key] == pl.Boolean for key in by}
+    return Keys(by, kinds, every, model)
 
 
 def _thresholds_used(predicted: Predicted, metrics: Metrics, threshold: float | None) -> dict[str, float]:

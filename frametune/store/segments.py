@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -24,7 +25,7 @@ class Keys:
 
     by: list[str]
     kinds: Mapping[str, bool]
-    """Whether each column of `by` holds numbers. Updates match on JSON text, which follows this and its order."""
+    """Whether each `by` holds numbers or Booleans. Updates match on JSON text, which follows this and its order."""
     every: str | None
     model: str
     """For results that have no `model` column."""
@@ -66,18 +67,24 @@ def _classes(classes: pl.Series) -> pl.Series:
     return classes.replace_strict(labels, label_rows(labels)["label"], default=None, return_dtype=pl.String)
 
 
-def _plain(value: Any, is_numeric: bool) -> Any:
+def _plain(value: Any, is_bare: bool) -> Any:
     """A value for JSON. A file's shop 7 may be read as 7, 7.0 or '7', depending on the other rows.
+
+    Likewise true may be read as 'true', and pandas turns a date into its midnight.
 
     >>> [_plain(value, True) for value in (7, 7.0, "7", "007")], _plain(7.0, False)
     ([7, 7, 7, '007'], '7')
     """
-    if value is None or isinstance(value, bool):
-        return value
+    if value is None:
+        return None
+    if isinstance(value, bool) or (isinstance(value, str) and value in ("true", "false")):
+        return value in (True, "true") if is_bare else str(value).lower()
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, float | Decimal) and math.isfinite(value):
         value = int(value) if value == int(value) else float(value)
     elif isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value):
         value = int(value)
     elif not isinstance(value, int):
         return str(value)
-    return value if is_numeric else str(value)
+    return value if is_bare else str(value)

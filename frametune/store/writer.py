@@ -2,6 +2,7 @@
 
 import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -54,6 +55,7 @@ class RunWriter:
         self._predictions: dict[tuple[int, int, int], Predictions] = {}
         self._buffered_values = 0
         self._failed = False
+        self._hurried_at = -math.inf
         self._lock = threading.RLock()
 
     def start(self, info: RunInfo, *, replace: bool = False) -> None:
@@ -125,7 +127,11 @@ class RunWriter:
                 self._predictions[key] = predictions
                 self._predicted.add(key)
                 self._buffered_values += np.size(predictions.row if predictions.score is None else predictions.score)
-            if self._failed or self._buffered_values > _MOST_BUFFERED_VALUES:
+            # A long fit is saved at once: the next may hold the GIL and keep the saving thread from its turn.
+            hurry = seconds >= _SAVE_EVERY and time.monotonic() - self._hurried_at >= _SAVE_EVERY
+            if hurry:
+                self._hurried_at = time.monotonic()
+            if hurry or self._failed or self._buffered_values > _MOST_BUFFERED_VALUES:
                 self.save()
 
     def save(self) -> None:

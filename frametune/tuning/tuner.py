@@ -102,7 +102,7 @@ def tune(
         raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
     task = read_task(table, kinds, positive)
     scorer = make_scorer(table, task, metrics, balances)
-    form = Form.of(kinds, from_pandas=table.from_pandas)
+    form = Form.of(kinds, from_pandas=table.from_pandas, codes=table.codes)
     setup = Setup(clone(model), form, table, task, scorer, balance, seed)
     check_weights_reach_the_fit(table, kinds, balances)
     check_folds_have_classes(setup)

@@ -1,5 +1,6 @@
 from datetime import date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -65,3 +66,11 @@ def test_numbers_take_a_number_as_gap(gap, first):
 def test_impossible_requests_are_refused_with_the_cause(times, options, cause):
     with pytest.raises(ft.FrametuneError, match=cause):
         ft.add_time_folds(pl.DataFrame({"t": times}), "t", k=1, **options)
+
+
+def test_a_numpy_span_is_no_number_and_objects_are_no_groups():
+    data = pl.DataFrame({"day": range(6), "thing": pl.Series([object()] * 6, dtype=pl.Object)})
+    with pytest.raises(ft.FrametuneError, match="must be a number"):
+        ft.add_time_folds(data, "day", k=1, gap=np.timedelta64(1, "D"))
+    with pytest.raises(ft.FrametuneError, match="Python objects"):
+        ft.add_folds(data, k=2, group="thing")

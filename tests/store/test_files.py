@@ -1,5 +1,6 @@
 """Files that are not ours, not there, or not yet readable, and the export."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -153,3 +154,24 @@ def test_export_writes_every_view_with_pending_results(db, tmp_path):
     assert pl.read_parquet(folder / "ft_leaderboard.parquet").sort("rank")["params"][0] == '{"c": 1}'
     with pytest.raises(ft.FrametuneError, match="Cannot export"):
         ft.export(db, folder / "mine.txt")
+
+
+def test_a_file_cut_short_is_named_wherever_the_damage_shows(db):
+    save_run(db)
+    with duckdb.connect(db) as connection:
+        connection.execute("CREATE TABLE noise AS SELECT random() AS x FROM range(300_000)")
+
+    def read_while_cut():
+        with read(db) as connection:
+            os.truncate(db, 12_288)
+            connection.execute("SELECT sum(x) FROM noise").fetchall()
+
+    with pytest.raises(ft.FrametuneError, match="is damaged"):
+        read_while_cut()
+
+
+def test_impossible_paths_are_refused(db):
+    with pytest.raises(ft.FrametuneError, match="path of a folder"):
+        ft.export(db, None)
+    with pytest.raises(ft.FrametuneError, match="too long"):
+        record(db.with_name("x" * 300))

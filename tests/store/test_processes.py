@@ -81,6 +81,18 @@ with write_run(store, "run") as writer:
         assert (writer.stored.status, writer.stored.fits.height) == ("running", 2)
 
 
+def test_a_long_fit_is_saved_even_if_the_next_one_holds_the_gil(db):
+    code = f"""{WRITER}
+import ctypes
+with write_run(store, "run") as writer:
+    start(writer); writer.add_candidates({{1: "{{}}"}}); writer.add_fit(1, 1, 1, seconds=600, metrics={{"mae": 7}})
+    print("fitting", flush=True); ctypes.PyDLL(None).sleep(60)
+"""
+    with program(code, db) as process:
+        assert process.stdout.readline() == "fitting\n"
+    assert seen(db, "SELECT value FROM ft_fold_metrics") == [(7,)]
+
+
 @pytest.mark.parametrize("delay", [0.05, 0.15])
 def test_a_kill_in_the_middle_of_a_merge_loses_and_repeats_nothing(db, delay):
     code = f"""{WRITER}

@@ -1,6 +1,7 @@
 """Recording under a name that is taken."""
 
 from contextlib import ExitStack, nullcontext
+from datetime import date, datetime
 
 import duckdb
 import polars as pl
@@ -50,6 +51,15 @@ def test_a_segment_is_the_same_in_another_type_or_column_order(db, first):
     for shop in [7.0, "7", 7]:
         night(db, 1, [shop], rows=3, by=["land", "shop"])
     assert in_file(db, ROWS) == [(1, "7", 3)]
+
+
+@pytest.mark.parametrize(
+    "spellings", [[date(2026, 1, 2), datetime(2026, 1, 2), "2026-01-02"], [True, "true"], ["false", False]]
+)
+def test_a_date_or_boolean_segment_is_not_counted_twice_in_another_type(db, spellings):
+    for shop in spellings:
+        night(db, 1, [shop])
+    assert in_file(db, ROWS) == [(1, str(spellings[0]).lower(), 2)]
 
 
 def test_counts_add_up_over_calls_whose_scores_drift(db):

@@ -75,9 +75,17 @@ def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> li
     models = []
     for params in kinds.values():
         steps = {name: value for name, value in params.items() if is_estimator(value) or name == "steps"}
-        _check_names(model, steps)
-        _check_names(configured(model, steps, seed=seed), params)
-        models.append(configured(model, params, seed=seed))
+        try:
+            _check_names(model, steps)
+            _check_names(configured(model, steps, seed=seed), params)
+            models.append(configured(model, params, seed=seed))
+        except FrametuneError:
+            raise
+        except (AttributeError, TypeError, ValueError) as error:
+            raise FrametuneError(
+                f"The model cannot take the candidate {describe(params)}: {error}\nA step is an object, as in "
+                "Ridge(). Where steps differ in their parameters, give the grid as a list with a dict for each."
+            ) from error
     for each in models:
         # Asked of the class, since some have `predict` only once they are fitted.
         if not hasattr(type(last_step(each)), "predict") or get_tags(each).estimator_type in _UNSUPERVISED:
@@ -96,6 +104,11 @@ def _check_is_model(model: Estimator) -> None:
         raise FrametuneError(
             f"model is {found}, and must be a scikit-learn estimator or Pipeline, such as ft.LinearReg().{hint}"
         )
+    if isinstance(model, Pipeline) and not model.steps:
+        raise FrametuneError("The Pipeline has no steps. End it in a regressor or a classifier.")
+    for name, step in model.steps if isinstance(model, Pipeline) else []:
+        if isinstance(step, type):
+            raise FrametuneError(f"The step {name!r} is a class. Call it, as in {step.__name__}().")
     try:
         get_tags(clone(model))
     except (AttributeError, RuntimeError, TypeError) as error:

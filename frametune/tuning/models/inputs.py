@@ -1,8 +1,8 @@
 """Feature columns in the form that an estimator can use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 from sklearn.compose import make_column_selector
@@ -12,6 +12,9 @@ from frametune.tuning.models.describe import describe, is_estimator
 from frametune.tuning.models.linear import LinearReg, LogisticReg
 from frametune.tuning.models.shortcut import Estimator
 
+Codes: TypeAlias = Mapping[str, list[float]]
+"""The categories of the pandas columns whose categories are numbers, which Polars has no type for."""
+
 
 @dataclass(frozen=True)
 class Form:
@@ -20,9 +23,10 @@ class Form:
     pandas: bool = False
     text_as_categories: bool = False
     dates_as_days: bool = False
+    coded: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, models: list[Estimator], *, from_pandas: bool) -> "Form":
+    def of(cls, models: list[Estimator], *, from_pandas: bool, codes: Codes) -> "Form":
         if all(isinstance(model, LinearReg | LogisticReg) for model in models):
             return cls()
         parts = list(_parts(models))
@@ -33,12 +37,19 @@ class Form:
             pandas=from_pandas or bool(selectors),
             text_as_categories=not any(word in types for word in ("object", "str", "'O'")),
             dates_as_days=not any(isinstance(part, Pipeline) for part in parts),
+            coded=tuple(codes),
         )
 
     def inputs(self, features: pl.DataFrame, categories: dict[str, list[str]]) -> Any:
         """`categories` are those of the rows fitted on. Others follow them, so that codes keep their meaning."""
         frame = pl.DataFrame({each.name: self._column(unnamed(each), categories.get(each.name)) for each in features})
-        return frame.to_pandas() if self.pandas else frame
+        if not self.pandas:
+            return frame
+        table = frame.to_pandas()
+        for name in self.coded:
+            levels = table[name].astype("category")
+            table[name] = levels.cat.rename_categories([_number(level) for level in levels.cat.categories])
+        return table
 
     def _column(self, values: pl.Series, known: list[str] | None) -> pl.Series:
         dtype = values.dtype
@@ -50,6 +61,32 @@ class Form:
         if dtype.is_temporal() and self.dates_as_days:
             return days(values)
         return values
+
+
+def codes_of(data: Any, features: Iterable[str]) -> Codes:
+    if not hasattr(data, "iloc"):
+        return {}
+    categories = {str(name): getattr(dtype, "categories", None) for name, dtype in data.dtypes.items()}
+    found = {name: categories.get(name) for name in features}
+    return {name: each.tolist() for name, each in found.items() if each is not None and each.dtype.kind in "iuf"}
+
+
+def with_levels(features: pl.DataFrame, codes: Codes) -> pl.DataFrame:
+    """The coded columns as Enums, so that no model takes a code for an amount."""
+    columns = []
+    for name, known in codes.items():
+        values = unnamed(features.get_column(name))
+        if values.dtype.is_numeric():
+            seen = values.unique().drop_nulls().drop_nans().sort()
+            levels = {code: str(code) for code in dict.fromkeys([*known, *seen])}
+            kind = pl.Enum(levels.values())
+            text = pl.Series([levels[code] for code in seen], dtype=pl.String)
+            columns.append(values.replace_strict(seen, text, default=None).cast(kind).alias(name))
+    return features.with_columns(columns) if columns else features
+
+
+def _number(level: str) -> float:
+    return int(level) if level.removeprefix("-").isdigit() else float(level)
 
 
 def unnamed(values: pl.Series) -> pl.Series:

@@ -72,6 +72,10 @@ class Scorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, self._recipe
 
+    def one_by_one(self) -> dict[str, "Scorer"]:
+        task, entries, weighted = self._recipe
+        return {entry.name: Scorer(task, [entry], weighted) for entry in entries}
+
     def __call__(self, predictions: pl.DataFrame, others: pl.DataFrame) -> dict[str, float | None]:
         """`predictions` has `truth`, `weight` if weighted, `estimate` and any scores."""
         columns = [values.alias(_OURS + values.name) for values in predictions.iter_columns()]

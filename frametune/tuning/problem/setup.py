@@ -50,15 +50,19 @@ def make_scorer(table: Table, task: Task, metrics: Metrics, balances: set[str | 
             f"{scorer.entries[0].name} is neither better high nor better low, so it cannot choose a candidate. "
             "Put another metric first."
         )
-    calibrated = [entry.name for entry in scorer.entries if entry.family is Family.PROBABILITY]
-    if calibrated and balancing:
+    if balancing:
+        warn_of_inflated_probabilities(scorer)
+    return scorer
+
+
+def warn_of_inflated_probabilities(scorer: Scorer) -> None:
+    if calibrated := [entry.name for entry in scorer.entries if entry.family is Family.PROBABILITY]:
         warn(
             f"balance inflates the probabilities of rare classes, so {listing(calibrated)} will count against "
             "it. Compare on 'roc_auc' or 'average_precision', or leave balance out and move the threshold "
             "with ft.best_threshold.",
             AdviceWarning,
         )
-    return scorer
 
 
 def check_weights_reach_the_fit(table: Table, kinds: Sequence[Estimator], balances: set[str | None]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.columns import column
 from frametune.sources import Data, is_spark, open_table
-from frametune.tuning.models.inputs import is_text, is_wide, unnamed
+from frametune.tuning.models.inputs import Codes, codes_of, is_text, is_wide, unnamed, with_levels
 from frametune.tuning.models.shortcut import Rows, Training
 from frametune.tuning.problem.resampling import Resampling, read_resampling, resampling_columns
 
@@ -31,6 +31,7 @@ class Table:
     resampling: Resampling
     classification: bool
     from_pandas: bool
+    codes: Codes
 
     def take(self, names: Sequence[str], rows: Rows) -> pl.DataFrame:
         """These columns at these ascending, distinct rows."""
@@ -54,7 +55,8 @@ class Table:
     def training(self, rows: Rows) -> Training:
         observed = self.observed(rows)
         weight = None if self.weight is None else observed["weight"].to_numpy()
-        return Training(self.take(self.features, rows), observed["truth"].to_numpy(), weight)
+        features = with_levels(self.take(self.features, rows), self.codes)
+        return Training(features, observed["truth"].to_numpy(), weight)
 
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -108,7 +110,8 @@ def read_table(
 
     used_up = set(chosen) - {*kept, *outcomes} | {"fold"}
     carried = [name for name in frame.columns if name not in used_up]
-    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, hasattr(data, "iloc"))
+    from_pandas, codes = hasattr(data, "iloc"), codes_of(data, chosen)
+    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, from_pandas, codes)
 
 
 def _names(names: Names) -> list[str]:

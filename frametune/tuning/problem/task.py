@@ -42,7 +42,7 @@ class Task:
         values = labels.to_list()
         if positive is None:
             return cls(name, labels, 1 if values in _LABELS_WITH_A_POSITIVE else None, scores)
-        if plain(positive) not in values:
+        if isinstance(positive, np.ndarray | pl.Series | pl.Expr) or plain(positive) not in values:
             raise FrametuneError(
                 f"Column {name!r} holds {listing(values)}, but positive is {positive!r}. "
                 "Give a label that the training rows have."

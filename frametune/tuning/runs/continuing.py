@@ -18,7 +18,7 @@ from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside
 from frametune.tuning.problem.task import Scores
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
-from frametune.tuning.runs.rescoring import KEY, lacking, rescore
+from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Scored
 
@@ -75,11 +75,13 @@ def open_run(
         positive=setup.task.positive,
         extra=extra,
     )
+    # Before anything is written, so that a metric which is refused leaves the stored run as it was.
+    rescored = _on_new_metrics(stored, setup) if stored else {}
     writer.start(info, replace=stored is None)
     writer.add_candidates({number: as_json(params) for number, params in numbered.items()})
     if save_predictions:
         _save_rows(writer, setup)
-    return numbered, _catch_up(writer, stored, setup, save_predictions) if stored else {}
+    return numbered, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}
 
 
 def _worked(stored: StoredRun) -> pl.DataFrame:
@@ -132,8 +134,13 @@ def _save_rows(writer: RunWriter, setup: Setup) -> None:
     )
 
 
-def _catch_up(writer: RunWriter, stored: StoredRun, setup: Setup, save_predictions: bool) -> Scored:
-    """Scores stored predictions on any new metrics. Fits that failed or left too little are made again."""
+def _on_new_metrics(stored: StoredRun, setup: Setup) -> Rescored:
+    behind = lacking(stored, [entry.name for entry in setup.scorer.entries])
+    return rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.table.data)
+
+
+def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: Setup, save_predictions: bool) -> Scored:
+    """Saves the values of any new metrics. Fits that failed or left too little are made again."""
     names, worked = [entry.name for entry in setup.scorer.entries], _worked(stored)
     done = worked.filter(pl.col("has_predictions") | (not save_predictions))
     behind = lacking(stored, names)
@@ -142,7 +149,7 @@ def _catch_up(writer: RunWriter, stored: StoredRun, setup: Setup, save_predictio
     scored = {(c, FoldId(r, f)): value for c, r, f, value in values.select(*KEY, "value").iter_rows()}
 
     seconds = {tuple(key): took for *key, took in worked.select(*KEY, "seconds").iter_rows()}
-    for key, metrics in rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.table.data):
+    for key, metrics in rescored.items():
         writer.add_fit(*key, seconds=seconds[key], metrics=metrics)
         scored[key[0], FoldId(*key[1:])] = metrics[names[0]]
     return scored

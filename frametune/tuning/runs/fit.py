@@ -11,7 +11,7 @@ from frametune.errors import FrametuneError, listing, warn
 from frametune.sources import Data
 from frametune.tuning.models.coefficients import coefficient_table
 from frametune.tuning.models.estimators import configured, fit, predict, title
-from frametune.tuning.models.inputs import categories_of, is_text
+from frametune.tuning.models.inputs import categories_of, is_text, with_levels
 from frametune.tuning.models.shortcut import Rows
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import in_split
@@ -36,7 +36,7 @@ class Fit:
 
         self.params = dict(params)
         self._task, self._form, self._types = setup.task, setup.form, features.schema
-        self._categories = categories_of(features)
+        self._categories, self._codes = categories_of(features), table.codes
         self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
         model = configured(setup.model, own, seed=setup.seed)
         inputs = self._form.inputs(features, self._categories)
@@ -79,6 +79,7 @@ class Fit:
         return f"<Fit of {title(self.estimator)} with {self.params}>"
 
     def _predict(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = with_levels(frame, self._codes)
         features = pl.DataFrame([_as_fitted(frame.get_column(name), dtype) for name, dtype in self._types.items()])
         try:
             prediction = predict(self.estimator, self._form.inputs(features, self._categories))

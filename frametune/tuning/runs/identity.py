@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from frametune.tuning.models.describe import describe
-from frametune.tuning.models.inputs import is_text, is_wide, unnamed
+from frametune.tuning.models.inputs import is_text, is_wide, unnamed, with_levels
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import Table, pick
@@ -22,6 +22,7 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
     outcomes = table.observed(np.arange(table.data.height))
     split = [table.data.get_column("split")] if "split" in table.data.columns else []
+    features = with_levels(pick(table.data, table.features), table.codes)
     return {
         "model": describe(setup.model),
         "truth column": repr(table.truth),
@@ -31,7 +32,7 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "seed": repr(setup.seed),
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
-        "table": digest([*pick(table.data, table.features).iter_columns(), *split]) if with_features else "",
+        "table": digest([*features.iter_columns(), *split]) if with_features else "",
         **{f"column {name!r}": digest([table.data.get_column(name)]) for name in setup.scorer.other_columns},
     }
 

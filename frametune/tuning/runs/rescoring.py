@@ -1,16 +1,20 @@
 """Metrics from stored predictions, with no refit."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import polars as pl
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, listing, warn
 from frametune.store import StoredRun
 from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.table import pick
 
 KEY = ["candidate", "repeat", "fold"]
 _VALUES_AT_ONCE = 1_000_000
+
+Key: TypeAlias = tuple[int, int, int]
+Rescored: TypeAlias = dict[Key, dict[str, float | None]]
 
 
 def lacking(stored: StoredRun, names: Sequence[str]) -> pl.DataFrame:
@@ -19,10 +23,36 @@ def lacking(stored: StoredRun, names: Sequence[str]) -> pl.DataFrame:
     return stored.fits.filter(pl.col("error").is_null()).join(counts.filter(len=len(names)), on=KEY, how="anti")
 
 
-def rescore(
+def rescore(stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.DataFrame | None) -> Rescored:
+    """The metrics of these fits. `data` is the run's table, if at hand.
+
+    A metric that refuses a fit's predictions is null there, so that one candidate does not block the others.
+    """
+    scored: Rescored = {}
+    refused: dict[str, dict[Key, str]] = {entry.name: {} for entry in scorer.entries}
+    for key, rows, others in _predictions(stored, scorer, fits, data):
+        try:
+            scored[key] = scorer(rows, others)
+        except pl.exceptions.PolarsError:
+            scored[key] = dict.fromkeys(refused)
+            for name, alone in scorer.one_by_one().items():
+                try:
+                    scored[key] |= alone(rows, others)
+                except pl.exceptions.PolarsError as error:
+                    refused[name][key] = explain(error)
+    for name, causes in refused.items():
+        for cause in list(causes.values())[:1]:
+            if len(causes) == len(scored) and not stored.fold_metrics.filter(metric=name)["value"].count():
+                raise FrametuneError(f"The stored predictions cannot be scored on {name}. {cause}")
+            candidates = listing(sorted({candidate for candidate, _, _ in causes}))
+            warn(f"{name} refuses predictions of candidate {candidates}, which therefore cannot win by it. {cause}")
+    return scored
+
+
+def _predictions(
     stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.DataFrame | None
-) -> Iterator[tuple[tuple[int, int, int], dict[str, float | None]]]:
-    """The metrics of these fits, read a few candidates at a time. `data` is the run's table, if at hand."""
+) -> Iterator[tuple[Key, pl.DataFrame, pl.DataFrame]]:
+    """Each fit's predictions and the scorer's other columns, read a few candidates at a time."""
     wanted = set(fits.select(KEY).iter_rows())
     waiting, count = sorted({candidate for candidate, _, _ in wanted}), 1
     others = _other_columns(stored, scorer, data) if wanted and scorer.other_columns else None
@@ -31,16 +61,9 @@ def rescore(
         for key, rows in predictions.group_by(KEY, maintain_order=True):
             if key in wanted:
                 beside = pl.DataFrame() if others is None else others[1][others[0].search_sorted(rows["row"])]
-                yield (key[0], key[1], key[2]), _score(scorer, rows, beside, key[0])
+                yield (key[0], key[1], key[2]), rows, beside
         size = predictions.height * max(predictions.width - 6, 1)
         count = max(min(count * _VALUES_AT_ONCE // max(size, 1), 64 * count), 1)
-
-
-def _score(scorer: Scorer, rows: pl.DataFrame, others: pl.DataFrame, candidate: int) -> dict[str, float | None]:
-    try:
-        return scorer(rows, others)
-    except pl.exceptions.PolarsError as error:
-        raise FrametuneError(f"The predictions of candidate {candidate} cannot be scored. {explain(error)}") from error
 
 
 def _other_columns(stored: StoredRun, scorer: Scorer, data: pl.DataFrame | None) -> tuple[pl.Series, pl.DataFrame]:

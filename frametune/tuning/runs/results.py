@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import Entry, Metric, resolve
 from frametune.store import StoredRun
 from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, definition
-from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
 from frametune.tuning.problem.task import Task
 from frametune.tuning.runs.rescoring import KEY, lacking, rescore
 
@@ -58,6 +58,11 @@ class Results:
         complete = self.summary(metric).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
         if complete.is_empty():
             raise FrametuneError(f"No candidate has {name} on every fold, so none can win. {self._why_none(name)}")
+        if entry is None and (unscored := lacking(self._stored, [name])["candidate"].unique().sort().to_list()):
+            warn(
+                f"Candidate {listing(unscored)}, from another call of tune, was never scored on {name} and is "
+                "left out of this choice. To include it, call ft.tune with this metric and all candidates in the grid."
+            )
         return complete, better
 
     def predictions(self, candidate: int | None) -> pl.DataFrame:
@@ -106,8 +111,11 @@ class Results:
                 f"The run was not scored on {new[0].name} and kept no predictions to compute it from. "
                 f"{_NO_PREDICTIONS}, or with {new[0].name!r} among its metrics."
             )
+        usual = stored.info.extra["identity"]["balance"]
+        if any(params.get("balance", usual) != "None" for params in stored.info.extra["candidates"]):
+            warn_of_inflated_probabilities(scorer)
         scored = rescore(stored, scorer, worked, self._setup.table.data if self._setup else None)
-        rows = [(*key, name, value) for key, metrics in scored for name, value in metrics.items()]
+        rows = [(*key, name, value) for key, metrics in scored.items() for name, value in metrics.items()]
         values = pl.DataFrame(rows, _VALUES, orient="row")
         self._computed |= {(entry.name, definition(entry)): values.filter(metric=entry.name) for entry in new}
 

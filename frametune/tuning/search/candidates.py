@@ -103,7 +103,10 @@ def _sample(parts: Sequence[Params], count: int, seed: int) -> list[Params]:
         return _combinations(parts)
     _refuse_too_many(count)
     names = parameter_names(parts)
-    drawn = ParameterSampler(list(parts), count, random_state=seed)
+    try:
+        drawn = list(ParameterSampler(list(parts), count, random_state=seed))
+    except (TypeError, ValueError) as error:
+        raise FrametuneError(f"Cannot draw from the grid. Check the arguments of its distributions. {error}") from error
     return [{name: params[name] for name in names if name in params} for params in drawn]
 
 
@@ -133,7 +136,7 @@ def parameter_frame(candidates: Mapping[int, Params]) -> pl.DataFrame:
 
 def _column(values: list[Any]) -> pl.Series:
     kinds = {type(value) for value in values if value is not None}
-    if kinds in ({bool}, {int}):
+    if kinds in ({bool}, {int}) and all(abs(value or 0) < 2**63 for value in values):
         return pl.Series(values)
     if kinds in ({float}, {int, float}):
         return pl.Series(values, dtype=pl.Float64)
