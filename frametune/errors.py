@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 
 class FrametuneError(ValueError):
@@ -39,15 +39,21 @@ def listing(values: Iterable[object], *, most: int = 8) -> str:
 
 
 def unknown(
-    kind: str, name: object, known: Iterable[str], *, most: int = 20, meant: str | None = None
+    kind: str,
+    name: object,
+    known: Iterable[str],
+    *,
+    most: int = 20,
+    meant: str | None = None,
+    taken: Container[str] = (),
 ) -> FrametuneError:
-    """The error for a name that is not among the known ones.
+    """The error for a name that is not among the known ones. Those `taken` for other uses are not suggested.
 
     >>> print(unknown("metric", "rsme", ["rmse", "mae"]))
     There is no metric 'rsme'. Did you mean 'rmse'? The choices are 'rmse' and 'mae'.
     """
     choices = list(known)
-    by_spelling = {choice.casefold(): choice for choice in choices}
+    by_spelling = {choice.casefold(): choice for choice in choices if choice not in taken}
     close = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
     meant = meant or (by_spelling[close[0]] if close else None)
     hint = f" Did you mean {meant!r}?" if meant else ""

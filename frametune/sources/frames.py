@@ -56,7 +56,7 @@ def open_table(
     names = table.collect_schema().names()
     for name in columns:
         if name not in names:
-            raise unknown("column", name, names)
+            raise unknown("column", name, names, taken=columns)
     return table.select(map(column, dict.fromkeys(columns))) if only else table
 
 

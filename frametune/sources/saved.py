@@ -74,7 +74,7 @@ def read_saved(
     as_text = [_match(name, list(header)) or name for name in file.text]
     for name in [*columns, *as_text]:
         if name not in header:
-            raise unknown("column", name, header)
+            raise unknown("column", name, header, taken=columns)
 
     with reading(paths[0], "a table"):
         stored = cells.collect_schema()

@@ -155,7 +155,7 @@ def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]
     named += [name for part in expressions for name in part.meta.root_names()]
     for name in named:
         if name not in data.columns:
-            raise unknown("column", name, data.columns)
+            raise unknown("column", name, data.columns, taken=named)
         if isinstance(data.schema[name].dataType, UserDefinedType):
             raise FrametuneError(
                 f"Column {name!r} holds {data.schema[name].dataType.simpleString()} values. For a Spark ML vector, "

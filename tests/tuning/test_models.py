@@ -186,3 +186,10 @@ def test_demo_tables():
     diabetes, cancer = demo_tables()
     assert (diabetes.shape, diabetes["progression"][0]) == ((442, 11), 151)
     assert (cancer.shape, (cancer["diagnosis"] == "malignant").sum()) == ((569, 31), 212)
+
+
+def test_a_missing_feature_is_not_taken_for_a_misspelling_of_another():
+    data = classes(folds=2).rename({"a": "V1", "b": "V41"})
+    fit = tune(LogisticRegression(), data).fit_best()
+    with pytest.raises(ft.FrametuneError, match=r"no column 'V1'\. The choices"):
+        fit.augment(data.drop("V1"))

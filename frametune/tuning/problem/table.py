@@ -88,7 +88,7 @@ def read_table(
     named = _names([*outcomes, *given, *excluded, *kept])
     frame = collect(data, caller="tune", columns=named, labels=[truth] * classification, positive=positive)
     if frame.is_empty():
-        raise FrametuneError("The table has no rows, so there is nothing to fit.")
+        raise FrametuneError("The table has no rows, so there is nothing to fit. Check its source and filters.")
 
     if truth in given:
         raise FrametuneError(f"Column {truth!r} is the truth, so it cannot be a feature. Take it out of features.")

@@ -53,7 +53,7 @@ class Fit:
         """
         frame = collect(data, caller="augment", columns=list(self._types))
         if frame.is_empty():
-            raise FrametuneError("The table has no rows, so there is nothing to predict.")
+            raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
         predicted = self._predict(frame)
         return beside(predicted.columns, frame).hstack(predicted)
 
