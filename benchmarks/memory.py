@@ -31,6 +31,12 @@ JOBS = {
     "`record`, weighted, in 1,000 groups": f"ft.record(path, 'y', score='prob', {GROUPED}, {RECORDED})",
     "`frametune split --key`": "command('split', str(path), '--key', 'id', '--output', str(out / 'split.parquet'))",
 }
+TUNING = """
+import numpy as np, polars as pl
+table = ft.add_folds(pl.read_parquet(path, columns=["prob", "weight", "segment"], n_rows={rows}), k=5)
+grid = dict(penalty=np.logspace(-6, 0, {candidates}))
+ft.tune(ft.LinearReg(), table, "prob", grid=grid, metrics="rmse", db=out / "results.duckdb")
+"""
 
 # VmHWM is this process's own peak; getrusage would start from its parent's.
 _SCRIPT = """
@@ -102,3 +108,17 @@ def jobs() -> Iterator[Result]:
                 "1 GB; 12 times",
                 met,
             )
+        yield _saving_predictions(small)
+
+
+def _saving_predictions(path: Path) -> Result:
+    size = rows(1_000_000)
+    (_, few), (_, many) = (measure(TUNING.format(rows=size, candidates=count), path) for count in (50, 500))
+    return Result(
+        f"saving the predictions of 500 candidates for {size:,} rows",
+        f"{many:.2f} GB",
+        f"ours with 50 candidates {few:.2f} GB",
+        f"{many / few:.1f} times the memory",
+        "1 GB",
+        many < 1,
+    )

@@ -16,6 +16,8 @@ from frametune.errors import FrametuneError
 
 # Without these DuckDB would fetch an extension on meeting a SQLite file.
 _NO_DOWNLOADS = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+# Without a limit, DuckDB caches all that it writes.
+_FRUGAL = {"memory_limit": "300MB", "threads": "2"}
 _COPY = "import shutil, sys; [shutil.copy(path, sys.argv[1]) for path in sys.argv[2:]]"
 
 
@@ -23,12 +25,12 @@ class Held(Exception):
     """Someone else has the file."""
 
 
-def connect(path: Path, *, write: bool) -> DuckDBPyConnection:
+def connect(path: Path, *, write: bool, frugal: bool = False) -> DuckDBPyConnection:
     """A connection to an existing database, at once or not at all."""
     if not path.is_file():
         raise FrametuneError(f"There is no results file at '{path}'. Check the path.")
     try:
-        connection = duckdb.connect(path, read_only=not write, config={**_NO_DOWNLOADS})
+        connection = duckdb.connect(path, read_only=not write, config={**_NO_DOWNLOADS, **(_FRUGAL if frugal else {})})
     except duckdb.ConnectionException:
         return _join_own_process(path, write=write)
     except duckdb.Error as error:

@@ -170,13 +170,19 @@ class FileStore:
         with _turns[self.path]:
             if self.path in _being_read:
                 raise access.Held
-            with access.connect(self.path, write=True) as connection:
-                waiting = pending.batches(self.path)
-                for start in range(0, len(waiting), _BATCHES_PER_MERGE):
-                    some = waiting[start : start + _BATCHES_PER_MERGE]
-                    self._commit(connection, some)
-                    pending.remove(some)
+            try:
+                self._merge_waiting(frugal=True)
+            except duckdb.Error:  # Very wide kept rows do not fit in the limit, and that shows as several errors.
+                self._merge_waiting(frugal=False)
         pending.tidy(self.path)
+
+    def _merge_waiting(self, *, frugal: bool) -> None:
+        with access.connect(self.path, write=True, frugal=frugal) as connection:
+            waiting = pending.batches(self.path)
+            for start in range(0, len(waiting), _BATCHES_PER_MERGE):
+                some = waiting[start : start + _BATCHES_PER_MERGE]
+                self._commit(connection, some)
+                pending.remove(some)
 
     def _commit(self, connection: DuckDBPyConnection, waiting: list[Path]) -> None:
         """The rows and the names of their batches go in together, so a batch is never merged twice."""

@@ -36,6 +36,7 @@ class _Details:
 
     truth: str
     positive: str | None
+    weighted: bool
     every: str | None
     by: Mapping[str, bool]
     """For each column, whether it holds numbers or Booleans."""
@@ -89,7 +90,8 @@ def record(
     cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
     with analysis.quietly():
         quantiles = grids.quantiles(predicted.data, score)
-    details = _Details(str(truth), None if positive is None else str(positive), keys.every, keys.kinds, quantiles)
+    label = None if positive is None else str(positive)
+    details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
 
     with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
         if earlier := _earlier(store, name, if_exists):
@@ -126,6 +128,12 @@ def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
 
 
 def _check_comparable(new: _Details, old: _Details, name: str) -> None:
+    if new.weighted != old.weighted:
+        stored_as, given_as = ("with", "without") if old.weighted else ("without", "with")
+        raise FrametuneError(
+            f"The evaluation {name!r} was recorded {stored_as} weight=, so it cannot be updated {given_as} it. "
+            "Use another name, or if_exists='replace'."
+        )
     for argument, given, stored in [
         ("truth", new.truth, old.truth),
         ("positive", new.positive, old.positive),

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import frametune as ft
-from frametune.store import VIEWS, Predictions, RunInfo, open_store, read_run, run_names, write_run
+from frametune.store import VIEWS, Predictions, RunInfo, access, open_store, read_run, run_names, write_run
 from tests.store.helpers import FOLDS, add_candidate, in_file, save_run, seen, start
 
 
@@ -196,3 +196,13 @@ def test_views_are_flat_and_work_in_an_attached_file(db):
         types = {kind for view in VIEWS for _, kind, *_ in connection.execute(f"DESCRIBE other.{view}").fetchall()}
     assert (counts["ft_leaderboard"], counts["ft_predictions"]) == (2, 8)
     assert types <= {"VARCHAR", "JSON", "INTEGER", "BIGINT", "DOUBLE", "BOOLEAN", "TIMESTAMP"}
+
+
+def test_a_merge_that_exceeds_its_memory_limit_is_made_without_one(db, monkeypatch):
+    monkeypatch.setitem(access._FRUGAL, "memory_limit", "2MB")
+    kept = pl.DataFrame({"x": np.random.default_rng(0).random(300_000)})
+    with write_run(open_store(db), "run") as writer:
+        start(writer)
+        writer.save_rows(kept, row=range(kept.height), truth=kept["x"])
+    assert in_file(db, "SELECT count(*) FROM _ft_truths") == [(300_000,)]
+    assert list(db.parent.iterdir()) == [db]

@@ -110,3 +110,13 @@ night(sys.argv[1], int(sys.argv[2]), ["a"])
             print(file=job.stdin, flush=True)
         assert [job.wait() for job in jobs] == [0, 0]
     assert seen(db, ROWS) == [(1, "a", 2), (2, "a", 2)]
+
+
+@pytest.mark.parametrize(("first", "second"), [("w", None), (None, "w")])
+def test_weighted_and_unweighted_groups_are_not_mixed(db, first, second):
+    data = pl.DataFrame({"y": [1.0, 2.0], "guess": [1.0, 4.0], "w": [3, 1]})
+    shared = {"estimate": "guess", "metrics": "mae", "db": db, "name": "live"}
+    ft.record(data, "y", weight=first, **shared)
+    with pytest.raises(ft.FrametuneError, match="weight=, so it cannot be updated"):
+        ft.record(data, "y", weight=second, if_exists="update", **shared)
+    assert in_file(db, "SELECT value FROM ft_evaluations") == [(0.5 if first else 1.0,)]
