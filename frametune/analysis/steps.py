@@ -14,10 +14,6 @@ from frametune.analysis.table import GROUP
 Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 """A class's weight at or above each step, strictly above it, and in all."""
 
-# NumPy's vectorised sort does on one thread what Polars' does on about four. Few scores do not repay importing it.
-_FEW_THREADS = 4
-_MANY_SCORES = 200_000
-
 
 def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFrame:
     is_grouped = GROUP in rows.columns
@@ -27,7 +23,8 @@ def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFr
         steps = in_key_order(classes[0], keys[0]).with_columns(key=keys[0] | LAST_INDEX)
         reaches = list(map(_reach_by_keys, classes, keys))
     else:
-        scores = [_ascending(each["score"]) for each in classes]
+        # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
+        scores = [each["score"].sort().rechunk() for each in classes]
         steps, reaches = scores[0].to_frame(), list(map(_reach_by_scores, scores))
 
     columns = {} if "weight" in rows.columns else {"weight": pl.lit(1.0)}
@@ -35,15 +32,6 @@ def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFr
         before, after = (beyond_range(outside, is_grouped, amount, side) for side in ("above", "below"))
         columns |= {name: before + through, f"{name}_above": before + above, f"{amount}s": before + total + after}
     return steps.lazy().with_columns(**columns)
-
-
-def _ascending(scores: pl.Series) -> pl.Series:
-    """In one chunk, which is several times faster to search than many."""
-    if len(scores) < _MANY_SCORES or pl.thread_pool_size() > _FEW_THREADS or scores.is_sorted():
-        return scores.sort().rechunk()
-    values = scores.to_numpy(writable=True)
-    values.sort()
-    return pl.Series(scores.name, values)
 
 
 def _reach_by_scores(scores: pl.Series) -> Reach:

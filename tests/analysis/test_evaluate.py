@@ -226,10 +226,8 @@ def test_every_local_input_gives_the_same(tmp_path):
         assert ft.evaluate(data, "y", score="prob", metrics="roc_auc")["value"].item() == close(5 / 6)
 
 
-@pytest.mark.parametrize("threads", [1, 64])
 @pytest.mark.parametrize("order", ["shuffled", "ascending", "descending"])
-def test_either_sort_of_many_scores_matches_scikit_learn(monkeypatch, threads, order):
-    monkeypatch.setattr(pl, "thread_pool_size", lambda: threads)
+def test_many_scores_in_any_order_match_scikit_learn(order):
     rng = np.random.default_rng(0)
     y = rng.random(450_000) < 0.5
     margin = (rng.normal(size=len(y)) + y).round(2)  # ties, with both 0.0 and -0.0
