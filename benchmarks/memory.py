@@ -14,10 +14,11 @@ from benchmarks.evaluation import predictions
 from benchmarks.harness import Result, rows
 
 RANKING = "metrics=['roc_auc', 'average_precision']"
+POINT = "metrics=['f1', 'log_loss'], by='segment'"
 GROUPED = "weight='weight', by='segment'"
 RECORDED = "db=out / 'results.duckdb', name='all'"
 JOBS = {
-    "point metrics in 1,000 groups": "ft.evaluate(path, 'y', score='prob', metrics=['f1', 'log_loss'], by='segment')",
+    "point metrics in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', {POINT})",
     "101 thresholds": "ft.threshold_metrics(path, 'y', 'prob')",
     "101 thresholds, weighted, in 1,000 groups": f"ft.threshold_metrics(path, 'y', 'prob', {GROUPED})",
     "AUC and average precision": f"ft.evaluate(path, 'y', score='prob', {RANKING})",
@@ -25,7 +26,10 @@ JOBS = {
     "the same, 101 distinct scores": f"ft.evaluate(path, 'y', score='rounded', {RANKING})",
     "the same, sorted scores": f"ft.evaluate(path, 'y', score='id', {RANKING})",
     "the same, weighted, in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', {GROUPED}, {RANKING})",
-    "the same, from a DuckDB table": f"ft.evaluate(path.with_suffix('.duckdb'), 'y', score='prob', {RANKING})",
+    "the same, in 10 groups that take turns": f"ft.evaluate(path, 'y', score='prob', by='turn', {RANKING})",
+    "the same, from a DuckDB file": f"ft.evaluate(database, 'y', score='prob', {RANKING})",
+    "point metrics in 1,000 groups, from a DuckDB file": f"ft.evaluate(database, 'y', score='prob', {POINT})",
+    "101 thresholds, from a DuckDB file": "ft.threshold_metrics(database, 'y', 'prob')",
     "macro F1, 100 classes": "ft.evaluate(path, 'label', estimate='guess', metrics='f1')",
     "`record`": f"ft.record(path, 'y', score='prob', {RECORDED})",
     "`record`, weighted, in 1,000 groups": f"ft.record(path, 'y', score='prob', {GROUPED}, {RECORDED})",
@@ -45,6 +49,7 @@ from pathlib import Path
 import frametune as ft, frametune.analysis, frametune.cli
 warnings.simplefilter("ignore")
 path, out = map(Path, sys.argv[1:3])
+database = path.with_suffix(".duckdb")
 
 def command(*arguments):
     sys.argv[1:] = arguments
@@ -69,6 +74,7 @@ def write(path: Path, size: int) -> None:
             "weight",
             "segment",
             id=pl.int_range(start, start + step),
+            turn=pl.int_range(step) % 10,
             even=pl.col("amount") + pl.col("y") > 0.1,
             rounded=pl.col("prob").round(2),
             label=pl.col("segment") % 100,
@@ -79,7 +85,7 @@ def write(path: Path, size: int) -> None:
         for start in range(0, size, step):
             writer.write_table(batch(start).to_arrow())
     with duckdb.connect(path.with_suffix(".duckdb")) as connection:
-        connection.read_parquet(str(path)).select("y, prob").create("scores")
+        connection.read_parquet(str(path)).select("y, prob, segment").create("scores")
 
 
 def measure(job: str, path: Path) -> tuple[float, float]:

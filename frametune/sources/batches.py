@@ -21,6 +21,7 @@ Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
 PerPart: TypeAlias = Callable[[int, pl.DataFrame], pl.DataFrame]
 
 PART = "part"
+_ROW = "_ft_row"
 HELD_ROWS = 4_000_000
 """Files with more rows than this are streamed."""
 PART_ROWS = 2_000_000
@@ -55,9 +56,9 @@ class Batches(ABC):
         `shrink` may merge rows of a batch before they are moved.
         """
 
+    @abstractmethod
     def sample(self, stride: int) -> pl.DataFrame:
-        """About one row in every `stride`."""
-        return self.reduce(lambda rows: rows.gather_every(stride), unchanged)
+        """About one row in every `stride`, by chance: even steps miss whole groups of rows that take turns."""
 
     def hold(self) -> "Batches":
         """The same rows, kept if that is cheap, so that later passes do not repeat the steps so far."""
@@ -100,6 +101,10 @@ class Local(Batches):
 
             results = [apply(part, pl.concat(read(*place) for place in places[part])) for part in sorted(places)]
         return pl.concat(results or [apply(0, self.rows.drop(PART).clear().collect())])
+
+    def sample(self, stride: int) -> pl.DataFrame:
+        numbered = self.rows.with_row_index(_ROW)
+        return collect(numbered.filter(pl.col(_ROW).hash() % stride == 0).drop(_ROW), self.height)
 
     def hold(self) -> "Local":
         return self if self.part_rows < math.inf else Local(collect(self.rows, self.height).lazy(), self.height)
