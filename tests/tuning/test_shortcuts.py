@@ -1,6 +1,7 @@
 """Every shortcut gives what fitting each candidate alone gives, with fewer fits."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import ensemble
@@ -128,3 +129,21 @@ def test_labels_read_from_scores_are_those_of_predict(kind):
         x, y = arrays(data)
         model.fit(x[:60], y[:60])
         assert estimators.predict(model, x).estimate.tolist() == model.predict(x).tolist()
+
+
+@pytest.mark.parametrize("sizes", [[3], [2, 3]])
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.GradientBoostingClassifier(min_samples_leaf=60),
+        ensemble.HistGradientBoostingClassifier(min_samples_leaf=60),
+    ],
+)
+def test_boosting_breaks_an_even_chance_as_its_own_predict_does(model, sizes):
+    row = np.arange(200)
+    data = pl.DataFrame({"x": np.random.default_rng(0).normal(size=200), "y": row // 2 % 2, "fold": row % 2 + 1})
+    half = data.filter(fold=1)
+    alone = clone(model).fit(half.select("x"), half["y"])
+    assert (alone.predict_proba(data.select("x")) == 0.5).all()
+    run = ft.tune(model, data, "y", grid={ensembles.size_parameter(model): sizes}, metrics="recall", n_jobs=1)
+    assert set(run.predictions("all")["estimate"]) == set(alone.predict(data.select("x")))

@@ -12,6 +12,8 @@ from frametune.tuning.models.shortcut import Estimator, Prediction
 
 # Exact types: a subclass may fit or predict in its own way. Members are seeded in order, whatever their number.
 _AVERAGED = {
+    ensemble.AdaBoostClassifier,
+    ensemble.AdaBoostRegressor,
     ensemble.BaggingClassifier,
     ensemble.BaggingRegressor,
     ensemble.ExtraTreesClassifier,
@@ -20,8 +22,6 @@ _AVERAGED = {
     ensemble.RandomForestRegressor,
 }
 _BOOSTED = {
-    ensemble.AdaBoostClassifier: "n_estimators",
-    ensemble.AdaBoostRegressor: "n_estimators",
     ensemble.GradientBoostingClassifier: "n_estimators",
     ensemble.GradientBoostingRegressor: "n_estimators",
     ensemble.HistGradientBoostingClassifier: "max_iter",
@@ -41,20 +41,21 @@ def predict_at_sizes(largest: Estimator, inputs: Any, sizes: Collection[int]) ->
     for size in sorted(set(sizes)):
         smaller = copy.copy(largest)
         smaller.n_estimators, smaller.estimators_ = size, largest.estimators_[:size]
+        if hasattr(largest, "estimator_weights_"):
+            smaller.estimator_weights_ = largest.estimator_weights_[:size]
         yield size, predict(smaller, inputs)
 
 
 def _stages(largest: Estimator, inputs: Any, wanted: set[int]) -> Iterator[tuple[int, Prediction]]:
-    def prediction(stage: Any) -> Prediction:
-        if not is_classifier(largest):
-            return Prediction(stage.copy())
-        return Prediction(largest.classes_[stage.argmax(axis=1)], stage, largest.classes_)
-
-    stages = largest.staged_predict_proba(inputs) if is_classifier(largest) else largest.staged_predict(inputs)
+    if is_classifier(largest):
+        scored = zip(largest.staged_predict(inputs), largest.staged_predict_proba(inputs), strict=True)
+        stages = (Prediction(labels, scores, largest.classes_) for labels, scores in scored)
+    else:
+        stages = (Prediction(estimate.copy()) for estimate in largest.staged_predict(inputs))
     for size, stage in enumerate(stages, 1):
         if size in wanted:
             wanted.remove(size)
-            yield size, prediction(stage)
+            yield size, stage
     # Boosting stopped early, where each of the larger ensembles would have stopped too.
     for size in wanted:
-        yield size, prediction(stage)
+        yield size, stage

@@ -36,6 +36,8 @@ _PREDICT_THE_LIKELIEST = {
     ensemble.HistGradientBoostingClassifier,
     ensemble.RandomForestClassifier,
 }
+# These label by the log odds, whose sign a probability of exactly one half does not tell.
+_LABEL_BY_LOG_ODDS = {ensemble.GradientBoostingClassifier, ensemble.HistGradientBoostingClassifier}
 _UNSUPERVISED = {"clusterer", "density_estimator", "outlier_detector"}
 
 
@@ -174,7 +176,7 @@ def predict(model: Estimator, inputs: Any) -> Prediction:
     if method is None:
         return Prediction(np.ravel(model.predict(inputs)))
     scores, classes = np.asarray(getattr(model, method)(inputs)), np.asarray(model.classes_)
-    if type(model) in _PREDICT_THE_LIKELIEST:
+    if type(model) in _PREDICT_THE_LIKELIEST and not (type(model) in _LABEL_BY_LOG_ODDS and (scores == 0.5).any()):
         estimate = classes[scores.argmax(axis=1)]
     elif type(model) in (SVC, NuSVC) and scores.ndim == 1:
         estimate = classes[(scores >= 0).astype(np.intp)]
