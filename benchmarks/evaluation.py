@@ -110,20 +110,20 @@ def _groups(data: pl.DataFrame) -> Iterator[Result]:
     def theirs(table: pl.DataFrame) -> np.ndarray:
         return table.group_by("segment").agg(auc=pds.query_roc_auc("y", "prob")).sort("segment")["auc"].to_numpy()
 
-    def agree(values: np.ndarray, others: np.ndarray) -> bool:
-        defined = ~np.isnan(values)  # polars-ds gives a number for a group of one class
-        return bool(np.allclose(values[defined], others[defined], atol=1e-9))
+    def agree(table: pl.DataFrame, values: np.ndarray, others: np.ndarray) -> bool:
+        """On the groups with both classes. polars-ds gives a number for the others too."""
+        defined = table.group_by("segment").agg(pl.col("y").n_unique() == 2).sort("segment")["y"].to_numpy()
+        return bool(np.allclose(values[defined], others[defined], rtol=0, atol=1e-9))
 
-    yield side_by_side(
-        "AUC in 1,000 groups", partial(ours, data), {"polars-ds": partial(theirs, data)}, goal=2, agree=agree
-    )
+    peer = {"polars-ds": partial(theirs, data)}
+    yield side_by_side("AUC in 1,000 groups", partial(ours, data), peer, goal=2, agree=partial(agree, data))
 
     # polars-ds needs many minutes for all the groups. Its time on a tenth of them is a lower bound.
     many = data.with_columns(segment=np.random.default_rng(1).integers(0, rows(500_000), data.height))
     tenth = rows(50_000)
     some = many.filter(pl.col("segment") < tenth)
     (our_time, values), (their_time, others) = timed(partial(ours, many), partial(theirs, some))
-    if not agree(values[: len(others)], others):
+    if not agree(some, values[: len(others)], others):
         raise AssertionError("polars-ds disagrees on AUC in small groups")
     ratio = their_time / our_time
     peers = f"polars-ds {their_time:.3g} s for a tenth of the groups"
