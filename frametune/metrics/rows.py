@@ -163,8 +163,10 @@ def as_event(rows: Rows, source: Input, positive: object) -> pl.Expr:
     if positive is not None:
         require_labels(rows, source)
         return source.equals(positive)
-    if source.is_boolean or source.dtype == pl.Null:
-        return source.expr if source.is_boolean else source.expr.cast(pl.Boolean)
+    if source.is_boolean:
+        return source.expr
+    if source.dtype == pl.Null:
+        return source.expr.cast(pl.Boolean)
     if source.dtype.is_nested():
         raise FrametuneError(f"{source.title} is of type {source.dtype}, which cannot hold labels.")
     require_labels(rows, source)

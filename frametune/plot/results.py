@@ -18,6 +18,7 @@ from frametune.sources import open_table
 FRAME_ROWS = 5_000  # the most that Altair takes as a frame
 MAX_POINTS = 50_000  # a browser crawls beyond this
 MAX_PANELS = 60
+BETWEEN_KEYS = " · "
 # Vega looks labels up in plain JavaScript objects, which all have these names. A space makes them harmless.
 _INHERITED = re.compile(
     r"__\w+__|constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf"
@@ -146,7 +147,7 @@ def label(
         )
     prefixes = [f"{text(key.name)}: " if named and key.name != "metric" else "" for key in keys]
     labels = distinct(
-        " · ".join(prefix + text(value) for prefix, value in zip(prefixes, group, strict=True))
+        BETWEEN_KEYS.join(prefix + text(value) for prefix, value in zip(prefixes, group, strict=True))
         for group in groups.iter_rows()
     )
     groups = groups.with_columns(pl.Series(field, labels, pl.Enum(labels)))
@@ -165,7 +166,7 @@ def levels(rows: pl.DataFrame, field: str) -> list[str]:
 
 def heading(keys: Sequence[Key]) -> str:
     """The names of the keys, as the title of an axis or a legend."""
-    return " · ".join(text(key.name) for key in keys)
+    return BETWEEN_KEYS.join(text(key.name) for key in keys)
 
 
 def check_size(rows: int) -> None:

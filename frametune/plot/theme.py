@@ -10,7 +10,7 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
-from frametune.plot.results import FRAME_ROWS, SCRIPT_END, WORD_JOINER, check_size, levels, text
+from frametune.plot.results import BETWEEN_KEYS, FRAME_ROWS, SCRIPT_END, WORD_JOINER, check_size, levels, text
 
 Chart: TypeAlias = alt.LayerChart | alt.FacetChart | alt.ConcatChart
 
@@ -174,7 +174,7 @@ def _header(names: list[str], width: int) -> alt.Header:
     return alt.Header(
         title=None,
         labelColor=INK,
-        labelExpr="split(datum.value, ' · ')" if is_long else alt.Undefined,
+        labelExpr=f"split(datum.value, '{BETWEEN_KEYS}')" if is_long else alt.Undefined,
         labelFontSize=12,
         labelFontWeight="bold",
         labelLimit=max(room, _LONGEST_HEADER),

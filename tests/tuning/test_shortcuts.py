@@ -41,7 +41,7 @@ def count_fits(monkeypatch, kind):
     return fits
 
 
-@pytest.mark.parametrize("kind", by_name([*ensembles._AVERAGED, *ensembles._BOOSTED]))
+@pytest.mark.parametrize("kind", by_name([*ensembles._SLICED, *ensembles._STAGED]))
 def test_smaller_ensembles_are_read_off_the_largest(kind, monkeypatch):
     model = kind(random_state=3)
     grid = {ensembles.size_parameter(model): [2, 3, 1]}

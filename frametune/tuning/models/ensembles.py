@@ -11,7 +11,7 @@ from frametune.tuning.models.estimators import predict
 from frametune.tuning.models.shortcut import Estimator, Prediction
 
 # Exact types: a subclass may fit or predict in its own way. Members are seeded in order, whatever their number.
-_AVERAGED = {
+_SLICED = {
     ensemble.AdaBoostClassifier,
     ensemble.AdaBoostRegressor,
     ensemble.BaggingClassifier,
@@ -21,7 +21,7 @@ _AVERAGED = {
     ensemble.RandomForestClassifier,
     ensemble.RandomForestRegressor,
 }
-_BOOSTED = {
+_STAGED = {
     ensemble.GradientBoostingClassifier: "n_estimators",
     ensemble.GradientBoostingRegressor: "n_estimators",
     ensemble.HistGradientBoostingClassifier: "max_iter",
@@ -31,11 +31,11 @@ _BOOSTED = {
 
 def size_parameter(model: Estimator) -> str | None:
     """The parameter that counts the members, if the first n of them are the ensemble of size n."""
-    return "n_estimators" if type(model) in _AVERAGED else _BOOSTED.get(type(model))
+    return "n_estimators" if type(model) in _SLICED else _STAGED.get(type(model))
 
 
 def predict_at_sizes(largest: Estimator, inputs: Any, sizes: Collection[int]) -> Iterator[tuple[int, Prediction]]:
-    if type(largest) in _BOOSTED:
+    if type(largest) in _STAGED:
         yield from _stages(largest, inputs, set(sizes))
         return
     for size in sorted(set(sizes)):

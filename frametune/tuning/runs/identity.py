@@ -21,8 +21,6 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     table, resampling = setup.table, setup.table.resampling
     folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
     outcomes = table.observed(np.arange(table.data.height))
-    split = [table.data.get_column("split")] if "split" in table.data.columns else []
-    features = with_levels(pick(table.data, table.features), table.codes)
     return {
         "model": describe(setup.model),
         "truth column": repr(table.truth),
@@ -32,9 +30,15 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "seed": repr(setup.seed),
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
-        "table": digest([*features.iter_columns(), *split]) if with_features else "",
+        "table": _digest_of_features(table) if with_features else "",
         **{f"column {name!r}": digest([table.data.get_column(name)]) for name in setup.scorer.other_columns},
     }
+
+
+def _digest_of_features(table: Table) -> str:
+    features = with_levels(pick(table.data, table.features), table.codes)
+    split = [table.data.get_column("split")] if "split" in table.data.columns else []
+    return digest([*features.iter_columns(), *split])
 
 
 def identity_of_test_rows(table: Table) -> str:

@@ -1,6 +1,7 @@
 """Metrics from stored predictions, with no refit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import polars as pl
@@ -30,23 +31,30 @@ def rescore(stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.Data
     """
     scored: Rescored = {}
     refused: dict[str, dict[Key, str]] = {entry.name: {} for entry in scorer.entries}
+    one_by_one = cache(scorer.one_by_one)
     for key, rows, others in _predictions(stored, scorer, fits, data):
         try:
             scored[key] = scorer(rows, others)
         except pl.exceptions.PolarsError:
             scored[key] = dict.fromkeys(refused)
-            for name, alone in scorer.one_by_one().items():
+            for name, alone in one_by_one().items():
                 try:
                     scored[key] |= alone(rows, others)
                 except pl.exceptions.PolarsError as error:
                     refused[name][key] = explain(error)
     for name, causes in refused.items():
-        for cause in list(causes.values())[:1]:
-            if len(causes) == len(scored) and not stored.fold_metrics.filter(metric=name)["value"].count():
-                raise FrametuneError(f"The stored predictions cannot be scored on {name}. {cause}")
-            candidates = listing(sorted({candidate for candidate, _, _ in causes}))
-            warn(f"{name} refuses predictions of candidate {candidates}, which therefore cannot win by it. {cause}")
+        if causes:
+            _report_refusals(stored, name, causes, tried=len(scored))
     return scored
+
+
+def _report_refusals(stored: StoredRun, name: str, causes: Mapping[Key, str], *, tried: int) -> None:
+    """An error if the metric has no value on any fit of the run, and otherwise a warning."""
+    cause = next(iter(causes.values()))
+    if len(causes) == tried and not stored.fold_metrics.filter(metric=name)["value"].count():
+        raise FrametuneError(f"The stored predictions cannot be scored on {name}. {cause}")
+    candidates = listing(sorted({candidate for candidate, _, _ in causes}))
+    warn(f"{name} refuses predictions of candidate {candidates}, which therefore cannot win by it. {cause}")
 
 
 def _predictions(
