@@ -147,3 +147,12 @@ def test_boosting_breaks_an_even_chance_as_its_own_predict_does(model, sizes):
     assert (alone.predict_proba(data.select("x")) == 0.5).all()
     run = ft.tune(model, data, "y", grid={ensembles.size_parameter(model): sizes}, metrics="recall", n_jobs=1)
     assert set(run.predictions("all")["estimate"]) == set(alone.predict(data.select("x")))
+
+
+@pytest.mark.parametrize(("count", "each"), [(3, 10), (3, 50), (5, 10), (5, 50), (7, 10), (7, 33)])
+def test_boosting_breaks_a_tie_of_many_classes_as_its_own_predict_does(count, each):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(count * each, 1)), rng.permutation(np.arange(count * each) % count)
+    model = ensemble.GradientBoostingClassifier(n_estimators=3, min_samples_leaf=len(y)).fit(x, y)
+    assert_allclose(model.predict_proba(x), 1 / count)
+    assert estimators.predict(model, x).estimate.tolist() == model.predict(x).tolist()

@@ -36,7 +36,7 @@ _PREDICT_THE_LIKELIEST = {
     ensemble.HistGradientBoostingClassifier,
     ensemble.RandomForestClassifier,
 }
-# These label by the log odds, whose sign a probability of exactly one half does not tell.
+# These label by the log odds, which may differ where the probabilities round to a tie.
 _LABEL_BY_LOG_ODDS = {ensemble.GradientBoostingClassifier, ensemble.HistGradientBoostingClassifier}
 _UNSUPERVISED = {"clusterer", "density_estimator", "outlier_detector"}
 
@@ -176,10 +176,15 @@ def predict(model: Estimator, inputs: Any) -> Prediction:
     if method is None:
         return Prediction(np.ravel(model.predict(inputs)))
     scores, classes = np.asarray(getattr(model, method)(inputs)), np.asarray(model.classes_)
-    if type(model) in _PREDICT_THE_LIKELIEST and not (type(model) in _LABEL_BY_LOG_ODDS and (scores == 0.5).any()):
+    if type(model) in _PREDICT_THE_LIKELIEST and not (type(model) in _LABEL_BY_LOG_ODDS and _has_tie(scores)):
         estimate = classes[scores.argmax(axis=1)]
     elif type(model) in (SVC, NuSVC) and scores.ndim == 1:
         estimate = classes[(scores >= 0).astype(np.intp)]
     else:
         estimate = np.ravel(model.predict(inputs))
     return Prediction(estimate, scores, classes)
+
+
+def _has_tie(scores: Any) -> bool:
+    """Whether some row has more than one likeliest class."""
+    return bool(np.count_nonzero(scores == scores.max(axis=1, keepdims=True)) > len(scores))
