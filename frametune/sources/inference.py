@@ -32,6 +32,10 @@ class _Reading:
     parse: Parser
     decimal: str | None = None
 
+    @property
+    def takes_percent(self) -> bool:
+        return self.decimal is not None and self.parse is not numbers.plain
+
 
 @dataclass
 class Columns:
@@ -65,7 +69,7 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
     # Trimming every cell and looking it up costs more than parsing it, so that waits until a cell needs it.
     cell_of = {name: present[name] if file.missing else column(name) for name in names}
     while True:
-        misfits = {name: _misfits(cell_of[name], found) for name, found in fitting.items() if found}
+        misfits = {name: _misfits(cell_of[name], found, samples[name]) for name, found in fitting.items() if found}
         rows = cells.filter(pl.any_horizontal(False, *misfits.values())).head(SAMPLE_ROWS).collect()
         if rows.is_empty():
             break
@@ -83,8 +87,10 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
             fault = _stray_cell(name, samples[name], tiers)
         elif len(readings) > 1:
             readings, fault = _decide(cells, name, present[name], readings, marks, separator)
+        if readings and readings[0].takes_percent and (example := _percentage(samples[name])):
+            fault = _lost_percent(cells, name, present[name], readings[0], example)
         if fault:
-            columns.faults[name] = fault
+            readings, columns.faults[name] = [], fault
         if readings and (samples[name].height or _has_values(cells, present[name])):
             columns.values[name] = readings[0].parse(cell_of[name])
         else:
@@ -137,8 +143,31 @@ def _may_fit(reading: _Reading, cells: pl.Series, has_digits: bool) -> bool:
     return has_digits or reading.noun != "dates"
 
 
-def _misfits(cell: pl.Expr, readings: list[_Reading]) -> pl.Expr:
-    return cell.is_not_null() & pl.any_horizontal(reading.parse(cell).is_null() for reading in readings)
+def _misfits(cell: pl.Expr, readings: list[_Reading], sample: pl.DataFrame) -> pl.Expr:
+    """The cells that a reading fails on, and percentages until the sample has one."""
+    fails = [reading.parse(cell).is_null() for reading in readings]
+    if readings[0].takes_percent and _percentage(sample) is None:
+        fails.append(_has_percent(cell))
+    return cell.is_not_null() & pl.any_horizontal(fails)
+
+
+def _has_percent(cell: pl.Expr) -> pl.Expr:
+    return cell.str.contains("%", literal=True)
+
+
+def _percentage(sample: pl.DataFrame) -> str | None:
+    return next(iter(sample.filter(_has_percent(pl.col("cell")))["cell"]), None)
+
+
+def _lost_percent(cells: pl.LazyFrame, name: str, cell: pl.Expr, reading: _Reading, example: str) -> str | None:
+    """The complaint about a bare 20 beside 90%. A bare 0.2 is how a spreadsheet saves 20% without its format."""
+    rows = cells.filter(~_has_percent(cell) & (reading.parse(cell).abs() > 1)).select(FILE, LINE, cell.alias("cell"))
+    for path, line, text in rows.head(1).collect().rows():
+        return (
+            f"Line {line} of {path} has {text!r} in column {name!r}, which also holds percentages such as "
+            f"{example!r}, so it could mean {text}%. Write % in every cell of the column, or in none."
+        )
+    return None
 
 
 def _has_values(cells: pl.LazyFrame, cell: pl.Expr) -> bool:

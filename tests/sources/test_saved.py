@@ -99,6 +99,7 @@ def test_headers_with_odd_names(read):
     [
         (["1", "", "NA", "n/a", "#DIV/0!", "NULL", "2"], [1, None, None, None, None, None, 2]),
         (["TRUE", "false", "NA"], [True, False, None]),
+        (["57%", "0.2", "1", "-1", "150%"], [0.57, 0.2, 1, -1, 1.5]),
         (["1e-3", "inf", "-Inf"], [0.001, float("inf"), float("-inf")]),
         (["007", "7"], ["007", "7"]),
         (["12345678901234567890", "12345678901234567891"], ["12345678901234567890", "12345678901234567891"]),
@@ -148,6 +149,21 @@ def test_doubtful_cells_and_the_option_that_settles_them(read_cells, cells, sepa
     with pytest.raises(FrametuneError, match=message):
         read_cells(cells, separator)
     assert read_cells(cells, separator, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "line", "bare"),
+    [
+        (["90%", "20", "50%"], 3, "20"),
+        (["-2,5", "12,5 %"], 2, "-2,5"),
+        (["90%"] * 5000 + ["20"], 5002, "20"),
+        (["20"] * 5000 + ["90%"], 2, "20"),
+        (["20,5"] * 5000 + ["90%"], 2, "20,5"),
+    ],
+)
+def test_a_bare_number_among_percentages_may_have_lost_its_sign(read_cells, cells, line, bare):
+    with pytest.raises(FrametuneError, match=f"Line {line} .*'{bare}' in column 'p'.* could mean {bare}%"):
+        read_cells(cells, ";")
 
 
 @pytest.mark.parametrize(("other", "expected"), [("0,5", 1234), ("0.5", 1.234)])
