@@ -84,7 +84,7 @@ def ask_for_positive(source: Input, labels: pl.Series) -> NoReturn:
 
 def require_label(table: Table, sources: Sequence[Input], positive: Label) -> None:
     """Fail if none of the columns holds `positive`, unless the first could be expected to lack it."""
-    first = sources[0]
+    first, positive = sources[0], plain(positive)
 
     def refuse(count: int = 0) -> None:
         if count:

@@ -65,9 +65,9 @@ class Input:
     def equals(self, label: Label) -> pl.Expr:
         if self.dtype == pl.Null:
             return self.expr.cast(pl.Boolean)
-        if isinstance(self.dtype, pl.Enum) and label not in self.dtype.categories.to_list():
-            raise FrametuneError(f"{self.title} has no label {label!r}. Choose among {listing(self.dtype.categories)}.")
         literal = plain(label)
+        if isinstance(self.dtype, pl.Enum) and literal not in self.dtype.categories.to_list():
+            raise FrametuneError(f"{self.title} has no label {label!r}. Choose among {listing(self.dtype.categories)}.")
         is_numeric = self.dtype.is_numeric() or self.is_boolean
         if isinstance(literal, str) != self.is_text or isinstance(literal, Number) != is_numeric:
             raise FrametuneError(
@@ -102,6 +102,8 @@ class Input:
 
 def plain(label: Label) -> Label:
     """A NumPy scalar as the Python value."""
+    if (count := math.prod(getattr(label, "shape", ()))) != 1:
+        raise FrametuneError(f"A label is one value, not {count:,} of them. Write it as the column does.")
     return label.item() if hasattr(label, "item") else label
 
 

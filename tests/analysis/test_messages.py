@@ -1,6 +1,7 @@
 import warnings
 from functools import partial
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -30,6 +31,8 @@ UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="hi
         (B.with_columns(y=pl.col("y") + 1), SCORE, "holds 1 and 2"),
         (B.with_columns(y=pl.Series([1, 0, -1, 0, 0])), SCORE, "holds -1, 0 and 1"),
         (TEXT, {**SCORE, "positive": "Yes"}, "no label 'Yes': it holds 'no' and 'yes'"),
+        (B, {**SCORE, "positive": np.array([0, 1])}, "A label is one value"),
+        (B, {"estimate": "y", "positive": pl.Series([0, 1])}, "A label is one value"),
         (TEXT, {**SCORE, "positive": 1}, "no label 1: it holds 'no' and 'yes'"),
         (
             TEXT.with_columns(p=pl.col("y").str.to_titlecase()),
