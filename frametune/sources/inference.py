@@ -43,6 +43,8 @@ class Columns:
 
     values: dict[str, pl.Expr] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
+    styled: set[str] = field(default_factory=set)
+    """The columns of numbers that may carry thousands marks, a currency or %."""
 
 
 def infer_columns(
@@ -93,6 +95,8 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
             readings, columns.faults[name] = [], fault
         if readings and (samples[name].height or _has_values(cells, present[name])):
             columns.values[name] = readings[0].parse(cell_of[name])
+            if readings[0].takes_percent:
+                columns.styled.add(name)
         else:
             columns.values[name] = pl.when(~texts[name].is_in(["", *file.missing])).then(texts[name])
     return columns, any(len(found) > 1 and found[0].decimal and samples[name].height for name, found in fitting.items())

@@ -8,17 +8,15 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
-from frametune.metrics.columns import column
 from frametune.sources.file import option
 from frametune.sources.inference import NO_LABEL, SAMPLE_ROWS
 
 _MOST_LEVELS = SAMPLE_ROWS // 2
-_MOST_VERSIONS = 50
 
 
 def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], spellings: Sequence[str]) -> dict[str, pl.Expr]:
     """The text columns with each label in one spelling: that of `spellings`, or else its commonest."""
-    levels = {name: _levels(cells, value) for name, value in values.items()}
+    levels = {name: distinct_levels(cells, value) for name, value in values.items()}
     spelling: dict[str, str | None] = dict.fromkeys(map(_fold, NO_LABEL))
     spelling |= {_fold(label): label for label in spellings}
     unified = {}
@@ -37,7 +35,7 @@ def unify_labels(cells: pl.LazyFrame, values: dict[str, pl.Expr], spellings: Seq
 
 def tidy_levels(cells: pl.LazyFrame, name: str, value: pl.Expr) -> pl.Expr:
     """Text other than labels. Case may matter in it, as in ids; how an accent is stored does not."""
-    found = _levels(cells, value)
+    found = distinct_levels(cells, value)
     composed = {level: unicodedata.normalize("NFC", level) for level in found}
     if alike := _alike(dict.fromkeys(composed.values())):
         warn(
@@ -48,21 +46,7 @@ def tidy_levels(cells: pl.LazyFrame, name: str, value: pl.Expr) -> pl.Expr:
     return value.replace(changes) if changes else value
 
 
-def warn_of_versions(cells: pl.LazyFrame, names: Sequence[str]) -> None:
-    """Warn of columns read as fractions that may hold versions, of which 1.1 and 1.10 are two."""
-    head = cells.select(column(name).str.strip_chars() for name in names).head(SAMPLE_ROWS).collect()
-    for texts in head:
-        if texts.n_unique() > _MOST_VERSIONS or not texts.str.contains(r"^(\d+\.\d\d?)?$").all():
-            continue
-        found = _levels(cells, column(texts.name).str.strip_chars())
-        if short := next((text for text in found if re.fullmatch(r"\d+\.[1-9]", text) and f"{text}0" in found), None):
-            warn(
-                f"Read {listing([short, f'{short}0'])} in column {texts.name!r} as one number. If they differ, as "
-                f"versions do, pass {option('text', texts.name)}."
-            )
-
-
-def _levels(cells: pl.LazyFrame, value: pl.Expr) -> list[str]:
+def distinct_levels(cells: pl.LazyFrame, value: pl.Expr) -> list[str]:
     """The distinct values, commonest first; none for a column of ids, which could be too many to hold."""
     values = cells.select(value.alias("level")).drop_nulls()
     if values.head(SAMPLE_ROWS).collect().n_unique() > _MOST_LEVELS:

@@ -15,7 +15,8 @@ from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
 from frametune.sources.grid import LINE, Grid, data_rows, fold
 from frametune.sources.inference import FILE, infer_columns
-from frametune.sources.labels import tidy_levels, unify_labels, warn_of_versions
+from frametune.sources.labels import tidy_levels, unify_labels
+from frametune.sources.lookalikes import warn_of_currencies, warn_of_merged_names
 from frametune.sources.paths import Kind, kind_of, partitions
 from frametune.sources.records import read_records
 from frametune.sources.typed import lacking
@@ -91,7 +92,8 @@ def read_saved(
     types = cells.select(value.alias(name) for name, value in values.items()).collect_schema()
     asked = [name for name in dict.fromkeys([*labels, *columns]) if name in to_infer]
     texts = [name for name in asked if types[name] == pl.String]
-    warn_of_versions(cells, [name for name in asked if types[name] == pl.Float64])
+    warn_of_merged_names(cells, [name for name in asked if types[name] == pl.Float64])
+    warn_of_currencies(cells, [name for name in asked if name in inferred.styled])
     values |= unify_labels(cells, {name: values[name] for name in texts if name in labels}, spellings)
     values |= {name: tidy_levels(cells, name, values[name]) for name in texts if name not in labels}
     return Saved(cells, header, values, faults, grid.separator, is_small)

@@ -112,7 +112,8 @@ def test_headers_with_odd_names(read):
         (["1.234", "12.500"], [1.234, 12.5]),
         (["1 234,5", "1\u202f000"], [1234.5, 1000]),
         (["$1,234.50", "-$3", "($4)", "5-", "\u22126"], [1234.5, -3, -4, -5, -6]),
-        ([" $1,200.00 ", " $-   ", "- €"], [1200, 0, 0]),
+        ([" $1,200.00 ", " $-   "], [1200, 0]),
+        (["3 €", "- €"], [3, 0]),
         (["Monday, March 4, 2024", "Mon 4 Mar 2024"], [date(2024, 3, 4)] * 2),
         (["1"] * 5000 + ["0.7"], [1] * 5000 + [0.7]),
         ([""] * 5000 + ["1"], [None] * 5000 + [1]),
@@ -294,3 +295,41 @@ def test_versions_that_read_as_one_number_are_pointed_out(read_cells):
         read_cells(cells)
     assert read_cells(cells, text="p") == cells
     assert read_cells(["1.10", "1.25", "1.0", "1.00"]) == [1.1, 1.25, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "pair"),
+    [
+        (["12E3", "120E2", "7"], "'120E2' and '12E3'"),
+        (["12000", "NA", *map(str, range(5000)), "12E3"], "'12000' and '12E3'"),
+        (["1e999", "2e999"], "'1e999' and '2e999'"),
+    ],
+)
+def test_ids_that_read_as_one_number_are_pointed_out(read_cells, cells, pair):
+    with pytest.warns(FrametuneWarning, match=f"{pair} .*--text 'p'"):
+        read_cells(cells)
+    assert read_cells(cells, text="p") == cells
+
+
+def test_exponents_that_merge_no_ids_are_numbers(read_cells):
+    assert read_cells(["1e3", "1e3", "2"]) == [1000, 1000, 2]
+    assert read_cells(["1e3", "1000", "0.5"]) == [1000, 1000, 0.5]
+
+
+@pytest.mark.parametrize("before", [0, 5000])
+def test_mixed_currencies_are_pointed_out(read_cells, before):
+    with pytest.warns(FrametuneWarning, match=r"'p' mixes the currencies '\$' and '€'"):
+        assert read_cells(["1"] * before + ["$5", "6 €"]) == [1] * before + [5, 6]
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+@pytest.mark.parametrize("field", [r'"a \"x\""', '"a "x" b"', '"a " x " b"', '"Best" plan'])
+def test_quotes_that_close_inside_a_field_are_refused(read, field, separator):
+    with pytest.raises(FrametuneError, match=r"Line 3 .*quotation mark.*double those inside"):
+        read(f"y{separator}p\nyes{separator}b\nno{separator}{field}\n")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_doubled_quotes_and_a_last_backslash_are_text(read, end):
+    table = read(end.join(["y,p", 'yes,"a ""x"" b"', r'no,"C:\data\"', 'no,"a,"', ""]))
+    assert table["p"].to_list() == ['a "x" b', "C:\\data\\", "a,"]
