@@ -94,9 +94,10 @@ def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tupl
     line = pl.col("line")
     others = pl.scan_lines(source, glob=False).slice(skip).filter(~is_whole(line))
     # Polars drops the inner marks of "a "b" c" and of "a \"b\"" without a word.
-    edge = pl.escape_regex(separator)
-    closes_early = line.str.replace_all('("[^"]*")+', '"').str.contains(f'(^|{edge})" *[^ {edge}]')
-    regular = (is_whole(line.str.replace_all('"[^"]*"', "")) & ~closes_early) | (line == "")
+    edge, in_quotes = pl.escape_regex(separator), '"[^"]*"'
+    earlier_fields = f'^(([^"]|{in_quotes})*{edge})?'
+    closes_early = line.str.contains(f'{earlier_fields}({in_quotes})+([^ "{edge}]| +[^ {edge}])')
+    regular = (is_whole(line.str.replace_all(in_quotes, "")) & ~closes_early) | (line == "")
     quoted = line.str.starts_with('"') | line.str.contains(f'{separator}"', literal=True)
     found = others.select(regular=regular.all(), quoted=quoted.any()).collect()
     return found["regular"].item(), found["quoted"].item()

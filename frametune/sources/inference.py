@@ -33,7 +33,7 @@ class _Reading:
     decimal: str | None = None
 
     @property
-    def takes_percent(self) -> bool:
+    def is_styled(self) -> bool:
         return self.decimal is not None and self.parse is not numbers.plain
 
 
@@ -89,13 +89,13 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
             fault = _stray_cell(name, samples[name], tiers)
         elif len(readings) > 1:
             readings, fault = _decide(cells, name, present[name], readings, marks, separator)
-        if readings and readings[0].takes_percent and (example := _percentage(samples[name])):
+        if readings and readings[0].is_styled and (example := _percentage(samples[name])):
             fault = _lost_percent(cells, name, present[name], readings[0], example)
         if fault:
             readings, columns.faults[name] = [], fault
         if readings and (samples[name].height or _has_values(cells, present[name])):
             columns.values[name] = readings[0].parse(cell_of[name])
-            if readings[0].takes_percent:
+            if readings[0].is_styled:
                 columns.styled.add(name)
         else:
             columns.values[name] = pl.when(~texts[name].is_in(["", *file.missing])).then(texts[name])
@@ -150,7 +150,7 @@ def _may_fit(reading: _Reading, cells: pl.Series, has_digits: bool) -> bool:
 def _misfits(cell: pl.Expr, readings: list[_Reading], sample: pl.DataFrame) -> pl.Expr:
     """The cells that a reading fails on, and percentages until the sample has one."""
     fails = [reading.parse(cell).is_null() for reading in readings]
-    if readings[0].takes_percent and _percentage(sample) is None:
+    if readings[0].is_styled and _percentage(sample) is None:
         fails.append(_has_percent(cell))
     return cell.is_not_null() & pl.any_horizontal(fails)
 
