@@ -78,6 +78,7 @@ def _run(query: str, db: Path | None, file: File | None) -> pl.DataFrame | None:
 
 
 def _install(path: Path) -> None:
+    from frametune.sources.databases import Held
     from frametune.store import access, open_store
 
     if not path.exists():
@@ -89,7 +90,7 @@ def _install(path: Path) -> None:
             connection.execute("BEGIN")
             ft.install_sql(connection)
             connection.execute("COMMIT")
-    except access.Held:
+    except Held:
         raise FrametuneError(f"{path} is open in another program. Close it there, and try again.") from None
     say(f"Installed the macros in {path}.")
 

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from dataclasses import fields
 from enum import Enum
 from pathlib import Path
@@ -9,6 +10,7 @@ from urllib.parse import unquote
 
 from frametune.errors import FrametuneError, listing
 from frametune.sources.file import File
+from frametune.sources.handles import first_bytes
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz", ".zip")
 
@@ -116,10 +118,11 @@ def _is_bookkeeping(path: Path) -> bool:
 
 def kind_of(path: Path) -> Kind:
     named = next((kind for kind in Kind if extension(path) in kind.value), None)
+    if named is None and re.match(rb"(?s).{8}DUCK..\0", first_bytes(path, 15)):
+        return Kind.DUCKDB
     return named or (Kind.PARQUET if _is_parquet(path) else Kind.DELIMITED)
 
 
 def _is_parquet(path: Path) -> bool:
     """Warehouses write Parquet parts with no extension."""
-    with path.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
+    return first_bytes(path, 4) == b"PAR1"

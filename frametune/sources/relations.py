@@ -5,10 +5,9 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import polars as pl
@@ -16,13 +15,13 @@ import pyarrow as pa
 from polars.io.plugins import register_io_source
 
 from frametune.errors import FrametuneError, listing, unknown
+from frametune.sources import databases
 from frametune.sources.faults import QueryError
 from frametune.sources.file import option
 
 _BATCH_ROWS = 250_000
-# Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken, and downloads an
-# extension on meeting a SQLite file.
-_SETTINGS: dict[str, Any] = {"memory_limit": "400MB", "autoinstall_known_extensions": False}
+# Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken.
+_SETTINGS = {"memory_limit": "400MB"}
 _ONE_QUERY_AT_A_TIME = threading.Lock()
 
 
@@ -125,14 +124,7 @@ def _explained() -> Iterator[None]:
 
 @contextmanager
 def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelation]:
-    try:
-        connection = _connect(path)
-    except duckdb.Error as error:
-        raise FrametuneError(
-            f"Cannot open {path} as a DuckDB file. If another program is writing to it, close that first. "
-            f"DuckDB says: {error}"
-        ) from error
-    with connection:
+    with _connect(path) as connection:
         found = connection.sql(
             "SELECT table_schema, table_name FROM information_schema.tables ORDER BY table_name ^@ '_', 1, 2"
         )
@@ -143,13 +135,20 @@ def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelati
         yield connection.sql(f"FROM {tables[_choose(path, table, list(tables))]}")
 
 
-def _connect(path: Path) -> duckdb.DuckDBPyConnection:
-    with suppress(duckdb.ConnectionException):
-        return duckdb.connect(path, read_only=True, config=_SETTINGS)
-    # The user has the file open in this process, and DuckDB shares it only on the same terms.
-    with suppress(duckdb.ConnectionException):
-        return duckdb.connect(path, read_only=True)
-    return duckdb.connect(path)
+@contextmanager
+def _connect(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    with ExitStack() as stack:
+        try:
+            try:
+                connection = databases.connect(path, write=False, settings=_SETTINGS)
+            except databases.HeldHere:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="frametune-")))
+                connection = databases.connect(databases.copy(path.resolve(), folder), write=False, settings=_SETTINGS)
+        except (duckdb.Error, databases.Held) as error:
+            raise FrametuneError(
+                f"Cannot open {path} as a DuckDB file. If another program is writing to it, close that first. {error}"
+            ) from error
+        yield stack.enter_context(connection)
 
 
 def _choose(path: Path, table: str | None, tables: list[str]) -> str:

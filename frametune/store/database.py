@@ -18,6 +18,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, warn
+from frametune.sources.databases import Held, copy
 from frametune.store import access, pending, tables, views
 from frametune.store.macros import install_sql, macro_library
 from frametune.store.pending import Batch
@@ -81,7 +82,7 @@ class FileStore:
             try:
                 self._merge()
                 break
-            except access.Held as held:
+            except Held as held:
                 if time.monotonic() >= deadline:
                     return held
                 time.sleep(0.05)
@@ -92,7 +93,7 @@ class FileStore:
     def finish(self) -> None:
         """Merge at the end of a call, and tell the user if the results have to wait."""
         if obstacle := self.merge(wait=1.0):
-            cause = "is open elsewhere" if isinstance(obstacle, access.Held) else f"took no more ({obstacle})"
+            cause = "is open elsewhere" if isinstance(obstacle, Held) else f"took no more ({obstacle})"
             warn(
                 f"{self} {cause}, so the results wait safely in '{pending.folder_of(self.path)}'. frametune "
                 "reads them there; SQL clients see them after its next call that finds the file free."
@@ -135,14 +136,14 @@ class FileStore:
         """The file and its batches, neither of which can change until the stack is closed."""
         start = time.monotonic()
         while (waited := time.monotonic() - start) < _GIVE_UP_AFTER:
-            with suppress(access.Held):
+            with suppress(Held):
                 return stack.enter_context(access.connect(self.path, write=False)), pending.batches(self.path)
             if waited > _COPY_AFTER:
                 # Batches first: one that is merged meanwhile is then in the copy of the file.
-                with suppress(access.Held, OSError), ExitStack() as attempt:
+                with suppress(Held, OSError), ExitStack() as attempt:
                     folder = Path(attempt.enter_context(TemporaryDirectory(prefix="frametune-")))
                     waiting = [shutil.copytree(batch, folder / batch.name) for batch in pending.batches(self.path)]
-                    connection = attempt.enter_context(access.connect(access.copy(self.path, folder), write=False))
+                    connection = attempt.enter_context(access.connect(copy(self.path, folder), write=False))
                     stack.enter_context(attempt.pop_all())
                     return connection, waiting
             time.sleep(0.05)
@@ -169,7 +170,7 @@ class FileStore:
     def _merge(self) -> None:
         with _turns[self.path]:
             if self.path in _being_read:
-                raise access.Held
+                raise Held
             try:
                 self._merge_waiting(frugal=True)
             except duckdb.Error:  # Very wide kept rows do not fit in the limit, and that shows as several errors.
