@@ -30,7 +30,7 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def describe(value: Any, _within: tuple[int, ...] = ()) -> str:
+def describe(value: Any, _within: tuple[int, ...] = (), _seen: dict[int, object] | None = None) -> str:
     """Text that is the same for equal settings in any process. Plain values are Python literals.
 
     >>> from sklearn.linear_model import Ridge
@@ -44,7 +44,9 @@ def describe(value: Any, _within: tuple[int, ...] = ()) -> str:
         return repr(value)
     if id(value) in _within:
         return "..."
-    part = functools.partial(describe, _within=(*_within, id(value)))
+    if _seen is not None:
+        _seen[id(value)] = value
+    part = functools.partial(describe, _within=(*_within, id(value)), _seen=_seen)
 
     if isinstance(value, Mapping):
         return "{" + ", ".join(sorted(f"{part(key)}: {part(item)}" for key, item in value.items())) + "}"
@@ -55,8 +57,15 @@ def describe(value: Any, _within: tuple[int, ...] = ()) -> str:
     if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim and value.size <= _LONGEST_ARRAY_SHOWN):
         return "[" + ", ".join(map(part, value)) + "]"
     if is_estimator(value) and not isinstance(value, FrozenEstimator):
-        return f"{type(value).__name__}({', '.join(_settings(value, part))}){_code_of(type(value))}"
+        return f"{type(value).__name__}({', '.join(settings(value, part))}){_code_of(type(value), part)}"
     return _describe_object(value, part)
+
+
+def parts_of(value: object) -> dict[int, object]:
+    """All that its description takes in, by id."""
+    seen: dict[int, object] = {}
+    describe(value, _seen=seen)
+    return seen
 
 
 def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
@@ -71,7 +80,7 @@ def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
     if isinstance(value, types.MethodType):
         return f"{part(value.__func__)}#{content_hash(value.__self__)}"
     if isinstance(value, type):
-        return value.__qualname__ + _code_of(value)
+        return value.__qualname__ + _code_of(value, part)
     if hasattr(value, "__qualname__"):
         return str(value.__qualname__)
     if isinstance(value, pl.Expr):
@@ -80,18 +89,18 @@ def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
     if isinstance(value, FrozenEstimator | pl.LazyFrame) or hasattr(value, "shape") or "..." in repr(value):
         return f"{kind}#{content_hash(value)}"
     if " at 0x" not in repr(value):
-        return repr(value) + _code_of(type(value))
+        return repr(value) + _code_of(type(value), part)
     if not hasattr(value, "__dict__"):
         return f"{kind}#{content_hash(value)}"
-    return f"{kind}({part(vars(value))}){_code_of(type(value))}"
+    return f"{kind}({part(vars(value))}){_code_of(type(value), part)}"
 
 
-def _code_of(kind: type) -> str:
+def _code_of(kind: type, part: Callable[[Any], str]) -> str:
     methods = own_methods(kind)
-    return f"#{short_hash(describe(methods))}" if methods else ""
+    return f"#{short_hash(part(methods))}" if methods else ""
 
 
-def _settings(estimator: Any, part: Callable[[Any], str]) -> Iterator[str]:
+def settings(estimator: Any, part: Callable[[Any], str]) -> Iterator[str]:
     """The parameters that differ from their defaults, so that a new default-valued one changes nothing."""
     defaults = {name: each.default for name, each in inspect.signature(type(estimator)).parameters.items()}
     for name, value in sorted(estimator.get_params(deep=False).items()):

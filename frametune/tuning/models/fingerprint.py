@@ -1,4 +1,4 @@
-"""What tells apart two settings that have the same name or the same printout."""
+"""The hashes in a description. Runs of the first release are matched by them, so they must not change."""
 
 import dis
 import hashlib
@@ -12,7 +12,8 @@ from typing import Any
 import joblib
 from sklearn.base import BaseEstimator
 
-_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
+from frametune.tuning.models.ownership import PACKAGE_FOLDERS
+
 _NOT_THE_USERS = {*sys.stdlib_module_names, "frametune"}
 
 
@@ -33,7 +34,7 @@ def is_users_own(definition: types.FunctionType | type) -> bool:
     if module == "__main__" or "<" in definition.__qualname__:
         return True
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module.partition(".")[0] not in _NOT_THE_USERS and _PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
+    return module.partition(".")[0] not in _NOT_THE_USERS and PACKAGE_FOLDERS.isdisjoint(Path(file).parts)
 
 
 def behaviour(function: types.FunctionType) -> tuple[Any, ...]:

@@ -9,10 +9,11 @@ import polars as pl
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
-from frametune.tuning.models.describe import describe, plain
+from frametune.tuning.models.describe import plain
 from frametune.tuning.models.ensembles import predict_at_sizes, size_parameter
 from frametune.tuning.models.estimators import configured, fit, predict, seeded
 from frametune.tuning.models.inputs import Form, categories_of
+from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
 
 
@@ -32,9 +33,9 @@ def has_preprocessing(model: Estimator) -> bool:
 def preprocessing_key(model: Estimator, params: Params) -> str:
     """Equal for the candidates whose last steps get the same rows."""
     if not has_preprocessing(model) or "steps" in params:
-        return describe(params) if "steps" in params else ""
+        return identify(params) if "steps" in params else ""
     last = model.steps[-1][0]
-    return describe({name: value for name, value in params.items() if name.partition("__")[0] != last})
+    return identify({name: value for name, value in params.items() if name.partition("__")[0] != last})
 
 
 class Fitter(Shortcut):

@@ -9,7 +9,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.store import RunInfo, RunWriter, StoredRun
-from frametune.tuning.models.describe import as_json, describe
+from frametune.tuning.models.describe import as_json
 from frametune.tuning.models.estimators import title
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import FoldId
@@ -18,6 +18,7 @@ from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside
 from frametune.tuning.problem.task import Scores
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
+from frametune.tuning.runs.own_code import OwnCode, metric_phrase
 from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Scored
@@ -41,24 +42,19 @@ def open_run(
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
     stored = None if replace or not writer.stored or _worked(writer.stored).is_empty() else writer.stored
     earlier: Mapping[str, Any] = {"identity": {}, "candidates": [], "definitions": {}, "scores": setup.task.scores}
+    code = OwnCode(setup, stored)
     if stored:
         earlier = stored.info.extra
-        _check_same(stored, now, definitions)
+        _check_same(stored, now, definitions, code.unchanged())
 
-    described = list(earlier["candidates"])
-    numbers = {describe(params): number for number, params in enumerate(described, 1)}
-    numbered = {}
-    for params in candidates:
-        text = {name: describe(value) for name, value in params.items()}
-        if describe(text) not in numbers:
-            described.append(text)
-        numbered[numbers.setdefault(describe(text), len(described))] = params
+    described, numbered = code.check_and_number(candidates)
 
     resampling = setup.table.resampling
     extra = {
         "identity": {**earlier["identity"], **now},
         "test_rows": identity_of_test_rows(setup.table),
         "candidates": described,
+        "code": code.record,
         "definitions": {**earlier["definitions"], **definitions},
         "scores": _common_scores(earlier["scores"], setup),
         "weighted": setup.table.weight is not None,
@@ -88,17 +84,17 @@ def _worked(stored: StoredRun) -> pl.DataFrame:
     return stored.fits.filter(pl.col("error").is_null())
 
 
-def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str]) -> None:
+def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str], same: set[str]) -> None:
     before = stored.info.extra["identity"]
     changes = [
         f"{what} ({before[what]}, not {now[what]})" if what in _SHORT_ENOUGH_TO_SHOW else what
         for what in now
-        if before.get(what, now[what]) != now[what]
+        if before.get(what, now[what]) != now[what] and what not in same
     ]
     changes += [
-        f"definition of the metric {name!r}"
+        metric_phrase(name)
         for name, text in definitions.items()
-        if stored.info.extra["definitions"].get(name, text) != text
+        if stored.info.extra["definitions"].get(name, text) != text and metric_phrase(name) not in same
     ]
     if changes:
         raise FrametuneError(

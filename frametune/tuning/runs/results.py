@@ -5,9 +5,11 @@ import polars as pl
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import Entry, Metric, resolve
 from frametune.store import StoredRun
-from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, definition
+from frametune.tuning.models.reach import identify
+from frametune.tuning.problem.scoring import Metrics, Scorer, as_list
 from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
 from frametune.tuning.problem.task import Task
+from frametune.tuning.runs.own_code import has_stored_values
 from frametune.tuning.runs.rescoring import KEY, lacking, rescore
 
 _VALUES = {**dict.fromkeys(KEY, pl.Int64), "metric": pl.String, "value": pl.Float64}
@@ -26,7 +28,8 @@ class Results:
         wanted = self._wanted(metrics)
         self._compute([entry for entry in wanted.values() if entry])
         parts = [
-            self._computed[name, definition(entry)] if entry else self._saved(name) for name, entry in wanted.items()
+            self._computed[name, identify(entry.function)] if entry else self._saved(name)
+            for name, entry in wanted.items()
         ]
         return pl.concat(parts).sort(KEY, maintain_order=True)
 
@@ -97,8 +100,8 @@ class Results:
         """Scores the stored predictions, in one pass, on the metrics that are not at hand."""
         stored, new = self._stored, []
         for entry in entries:
-            key = entry.name, definition(entry)
-            if stored.info.extra["definitions"].get(entry.name) == key[1] and lacking(stored, [entry.name]).is_empty():
+            key = entry.name, identify(entry.function)
+            if has_stored_values(stored, entry) and lacking(stored, [entry.name]).is_empty():
                 self._computed[key] = self._saved(entry.name)
             elif key not in self._computed:
                 new.append(entry)
@@ -117,7 +120,7 @@ class Results:
         scored = rescore(stored, scorer, worked, self._setup.table.data if self._setup else None)
         rows = [(*key, name, value) for key, metrics in scored.items() for name, value in metrics.items()]
         values = pl.DataFrame(rows, _VALUES, orient="row")
-        self._computed |= {(entry.name, definition(entry)): values.filter(metric=entry.name) for entry in new}
+        self._computed |= {(entry.name, identify(entry.function)): values.filter(metric=entry.name) for entry in new}
 
     def _why_none(self, name: str) -> str:
         if len(errors := self._stored.fits["error"].drop_nulls()):

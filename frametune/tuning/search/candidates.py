@@ -12,6 +12,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import open_table
 from frametune.tuning.models.describe import describe, plain
+from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Params
 
 Grid: TypeAlias = Any
@@ -41,7 +42,7 @@ def expand(grid: Grid, *, search: str, n_candidates: int | None, seed: int) -> l
     found = _combinations(parts) if n_candidates is None else _sample(parts, n_candidates, seed)
     distinct: dict[str, Params] = {}
     for params in found:
-        distinct.setdefault(describe(params), params)
+        distinct.setdefault(identify(params), params)
     return list(distinct.values())
 
 

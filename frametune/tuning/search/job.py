@@ -10,11 +10,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from frametune.tuning.models.describe import describe, is_estimator
+from frametune.tuning.models.describe import is_estimator
 from frametune.tuning.models.estimators import configured
 from frametune.tuning.models.fitter import Fitter, Prepared, has_preprocessing, preprocessing_key
 from frametune.tuning.models.inputs import Form
 from frametune.tuning.models.linear import LinearShortcut
+from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import FoldId, Resampling
@@ -105,7 +106,7 @@ class Job:
                 varies = usual
                 if any(map(is_estimator, params.values())) or "steps" in params:
                     varies = self.route.varies(configured(self.model, params, seed=self.seed))
-                fixed = describe({name: value for name, value in params.items() if name not in varies})
+                fixed = identify({name: value for name, value in params.items() if name not in varies})
                 plans[number] = balance, preprocessing_key(self.model, params), fixed, params
             balance, preprocessing, fixed, shared_params = plans[number]
             groups[at, balance, preprocessing, fixed][number] = shared_params

@@ -1,0 +1,130 @@
+"""Keeps a run from continuing once the code behind its fits has been edited."""
+
+import collections
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from frametune.errors import FrametuneError, listing, warn
+from frametune.metrics.catalogue import CATALOGUE, Entry
+from frametune.store import StoredRun
+from frametune.tuning.models.describe import describe, parts_of
+from frametune.tuning.models.reach import Reach, follow
+from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.scoring import definition
+from frametune.tuning.problem.setup import Setup
+
+_START_AGAIN = "start it again with if_exists='replace'"
+Digests = Mapping[str, str]
+
+
+class OwnCode:
+    """The code of this call against that of the stored run, if any. `record` is what to store of it."""
+
+    def __init__(self, setup: Setup, stored: StoredRun | None) -> None:
+        self._stored = stored
+        self._extra: Mapping[str, Any] = stored.info.extra if stored else {"candidates": []}
+        # The first release stored descriptions alone.
+        before = self._extra.get("code", {"settings": {}, "candidates": [None] * len(self._extra["candidates"])})
+        self._before: Mapping[str, Digests] = before["settings"]
+        own = [entry for entry in setup.scorer.entries if entry != CATALOGUE.get(entry.name)]
+        values = {"model": setup.model, **{metric_phrase(each.name): (each.function, each.better) for each in own}}
+        self._now = {what: (value, follow(value)) for what, value in values.items()}
+        self._doubts: set[str] = set()
+        digests = {what: reach.digests for what, (_, reach) in self._now.items()}
+        self.record: dict[str, Any] = {"settings": {**self._before, **digests}, "candidates": [*before["candidates"]]}
+
+    def unchanged(self) -> set[str]:
+        """Phrases for the settings that are as they were, even if a counter has changed their description."""
+        return {what for what, (_, reach) in self._now.items() if self._before.get(what) == reach.digests}
+
+    def check_and_number(self, candidates: Sequence[Params]) -> tuple[list[dict[str, str]], dict[int, Params]]:
+        """The descriptions of all the run's candidates, and those of this call by number."""
+        earlier = {"model", *map(metric_phrase, self._extra["definitions"])} if self._stored else set()
+        for what in sorted(earlier & self._now.keys()):
+            self._check(what, *self._now[what], self._before.get(what))
+
+        described, digests = list(self._extra["candidates"]), self.record["candidates"]
+        count = len(described)
+        numbers = collections.defaultdict(list)
+        for at, stored in enumerate(described):
+            numbers[repr(digests[at] or sorted(stored.items()))].append(at + 1)
+        numbered: dict[int, Params] = {}
+        current: dict[str, str] = {}
+        for params in candidates:
+            text, reach = {name: describe(value) for name, value in params.items()}, follow(params)
+            current |= reach.digests
+            alike = numbers[repr(reach.digests)] or numbers[repr(sorted(text.items()))]
+            if number := min(alike, key=lambda each: described[each - 1] != text, default=None):
+                alike.remove(number)
+                self._check(f"candidate {number}", params, reach, digests[number - 1])
+                digests[number - 1] = reach.digests
+            else:
+                described.append(text)
+                digests.append(reach.digests)
+            numbered[number or len(described)] = params
+        self._check_left_out([number for number in range(1, count + 1) if number not in numbered], current)
+        if self._stored and self._doubts:
+            warn(
+                f"The run {self._stored.name!r} continues with its stored fits, but not all of your code can be "
+                f"checked for changes: {'; '.join(sorted(self._doubts)[:8])}. If that has changed, {_START_AGAIN}."
+            )
+        return described, numbered
+
+    def _check(self, what: str, value: object, reach: Reach, before: Digests | None) -> None:
+        self._doubts |= reach.doubts
+        if before is None:
+            if missed := _not_described(value, reach.relies_on):
+                raise self._refusal(
+                    f"was stored by the first release of frametune, which did not record {listing(missed)} of its "
+                    f"{what}. That code may have been edited since"
+                )
+            unseen = _not_described(value, reach.defaults)
+            self._doubts |= {f"the first release did not record the default arguments of {name}" for name in unseen}
+        elif before != reach.digests:
+            raise self._edited(what, _changed(before, reach.digests))
+
+    def _check_left_out(self, numbers: Iterable[int], current: Digests) -> None:
+        """Earlier candidates that are not in this grid can still win."""
+        unchecked = []
+        for number in numbers:
+            before = self.record["candidates"][number - 1]
+            if changed := _changed(before or {}, current):
+                raise self._edited(f"candidate {number}", changed)
+            if before.keys() - {"", *current} if before else "#" in str(self._extra["candidates"][number - 1]):
+                unchecked.append(number)
+        if unchecked:
+            shown = [self._extra["candidates"][number - 1] for number in unchecked]
+            self._doubts.add(f"candidate {listing(unchecked)} of an earlier grid can still win, as in {shown[0]}")
+
+    def _edited(self, what: str, names: Sequence[str]) -> FrametuneError:
+        cause = f"{listing(names)} changed" if names else "a function or value in it changed"
+        return self._refusal(f"was made with another {what} ({cause})")
+
+    def _refusal(self, reason: str) -> FrametuneError:
+        assert self._stored, "only a stored run can differ"
+        return FrametuneError(
+            f"The run {self._stored.name!r} in {self._stored.store} {reason}, so its results cannot be mixed with "
+            f"these. Choose another name, or {_START_AGAIN}."
+        )
+
+
+def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
+    """Whether the run's metric of this name is this very one."""
+    value = entry.function, entry.better
+    if before := stored.info.extra.get("code", {}).get("settings", {}).get(metric_phrase(entry.name)):
+        return bool(before == follow(value).digests)
+    same = stored.info.extra["definitions"].get(entry.name) == definition(entry)
+    return same and not _not_described(value, follow(value).relies_on)
+
+
+def _not_described(value: object, parts: Sequence[tuple[str, object]]) -> list[str]:
+    seen = parts_of(value) if parts else {}
+    return sorted({name for name, part in parts if id(part) not in seen})
+
+
+def metric_phrase(name: str) -> str:
+    return f"definition of the metric {name!r}"
+
+
+def _changed(before: Digests, now: Digests) -> list[str]:
+    return [name for name in before if name and now.get(name, before[name]) != before[name]]
