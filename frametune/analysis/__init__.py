@@ -7,6 +7,7 @@ from frametune.analysis.curves import calibration_curve, decision_curve, gain_cu
 from frametune.analysis.evaluation import evaluate, group_weights
 from frametune.analysis.inference.comparison import compare
 from frametune.analysis.inference.slices import weak_slices
+from frametune.analysis.labelling import excusing
 from frametune.analysis.thresholds import score_grid, threshold_metrics
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "confusion_matrix",
     "decision_curve",
     "evaluate",
+    "excusing",
     "gain_curve",
     "group_weights",
     "pr_curve",

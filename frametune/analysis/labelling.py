@@ -1,6 +1,8 @@
 """Which labels a table holds, and which of them is the event."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NoReturn
 
 import polars as pl
@@ -12,6 +14,7 @@ from frametune.metrics.inputs import Input, Label, comparable_labels, plain
 
 _SHOWN = 1_000
 _LIKELY_EVENTS = ("yes", "y", "true", "t", "1", "positive", "pos")
+_EXCUSE = ContextVar[Callable[[Label, pl.Series], bool]]("excuse", default=lambda *_: False)
 
 
 def labels_of(table: Table, source: Input, *, most: int = MOST_CLASSES) -> pl.Series:
@@ -82,15 +85,25 @@ def ask_for_positive(source: Input, labels: pl.Series) -> NoReturn:
     )
 
 
+@contextmanager
+def excusing(excuse: Callable[[Label, pl.Series], bool]) -> Iterator[None]:
+    """Within the block, a truth may lack `positive` if `excuse(positive, its labels)` says so."""
+    token = _EXCUSE.set(excuse)
+    try:
+        yield
+    finally:
+        _EXCUSE.reset(token)
+
+
 def require_label(table: Table, sources: Sequence[Input], positive: Label) -> None:
     """Fail if none of the columns holds `positive`, unless the first could be expected to lack it."""
     first, positive = sources[0], plain(positive)
 
-    def refuse(count: int = 0) -> None:
+    def refuse(count: int = 0, *, is_excusable: bool = True) -> None:
         if count:
             return
         labels = table.distinct(first.label, _SHOWN)
-        if positive not in (plain_pair(labels) or ()):
+        if positive not in (plain_pair(labels) or ()) and not (is_excusable and _EXCUSE.get()(positive, labels)):
             raise FrametuneError(
                 f"{first.title} has no label {positive!r}: it holds {_shown(labels)}. Give one of those as positive=."
             )
@@ -98,7 +111,7 @@ def require_label(table: Table, sources: Sequence[Input], positive: Label) -> No
     try:
         first.equals(positive)
     except FrametuneError:
-        refuse()
+        refuse(is_excusable=False)
         raise
     # An Enum declares its labels, so a day without events is no mistake.
     if not isinstance(first.dtype, pl.Enum):

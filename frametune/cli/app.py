@@ -39,7 +39,7 @@ for _command in (
 
 _ARGUMENTS = (
     "average|balance|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|metrics|"
-    "n_candidates|resamples|positive|score|search|strata|threshold|time|top|train|validation|weight"
+    "n_candidates|replaces|resamples|positive|score|search|strata|threshold|time|top|train|validation|weight"
 )
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 # Quoted text is matched too, so that users' own names and values are passed over.

@@ -144,6 +144,12 @@ def record(
         Literal["error", "replace", "update"],
         Option(help="If the name is taken. update replaces only the groups and periods in FILE."),
     ] = "error",
+    replaces: Annotated[
+        Literal["group", "model", "period"] | None,
+        Option(
+            help="What an update takes the place of: the groups in FILE, only their given models, or whole periods."
+        ),
+    ] = None,
     format: Format = "table",
 ) -> None:
     """Evaluate, and store the metrics and curves for dashboards.
@@ -153,6 +159,6 @@ def record(
       frametune record scores.csv --truth churn --score prob --positive yes --db runs.duckdb --name live
     """
     with working("Recording"):
-        result = ft.record(**question.ask(file), db=db, name=name, if_exists=if_exists)
+        result = ft.record(**question.ask(file), db=db, name=name, if_exists=if_exists, replaces=replaces)
     show(result, format)
     say(f"Recorded {name!r} in {db}.")

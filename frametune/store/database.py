@@ -19,7 +19,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, warn
 from frametune.sources.databases import Held, copy
-from frametune.store import access, pending, tables, views
+from frametune.store import access, damage, pending, tables, views
 from frametune.store.macros import install_sql, macro_library
 from frametune.store.pending import Batch
 
@@ -92,7 +92,10 @@ class FileStore:
 
     def finish(self) -> None:
         """Merge at the end of a call, and tell the user if the results have to wait."""
-        if obstacle := self.merge(wait=1.0):
+        obstacle = self.merge(wait=1.0)
+        if isinstance(obstacle, damage.Damaged):
+            warn(str(obstacle))
+        elif obstacle:
             cause = "is open elsewhere" if isinstance(obstacle, Held) else f"took no more ({obstacle})"
             warn(
                 f"{self} {cause}, so the results wait safely in '{pending.folder_of(self.path)}'. frametune "
@@ -100,7 +103,8 @@ class FileStore:
             )
 
     @contextmanager
-    def read(self) -> Iterator[DuckDBPyConnection]:
+    def read(self, name: str | None = None) -> Iterator[DuckDBPyConnection]:
+        """With the `name` of the one run or evaluation that is wanted, damage to the batches of others is no error."""
         self.merge()
         with _turns[self.path], self._explained(), ExitStack() as stack:
             _being_read.append(self.path)
@@ -109,15 +113,13 @@ class FileStore:
             if not self._has_tables(connection):
                 connection = stack.enter_context(duckdb.connect())
                 _install(connection, has_tables=False)
-            if waiting := _unmerged(connection, waiting):
-                try:
-                    tables.overlay(connection, pending.sources(waiting))
-                    views.create(connection, temporary=True)
-                except duckdb.Error as error:
-                    raise FrametuneError(
-                        f"A batch in '{pending.folder_of(self.path)}' cannot be read: {error}. "
-                        "Move it out of that folder to go on without it."
-                    ) from error
+            waiting, damages = damage.inspect(_unmerged(connection, waiting))
+            if found := next((each for each in damages if each.concerns(name)), None):
+                raise found.error(self.path)
+            if waiting:
+                tables.overlay(connection, pending.sources(waiting))
+            if waiting or not _is_current(connection):
+                views.create(connection, temporary=True)
             yield connection
 
     @contextmanager
@@ -180,18 +182,22 @@ class FileStore:
     def _merge_waiting(self, *, frugal: bool) -> None:
         with access.connect(self.path, write=True, frugal=frugal) as connection:
             waiting = pending.batches(self.path)
-            for start in range(0, len(waiting), _BATCHES_PER_MERGE):
-                some = waiting[start : start + _BATCHES_PER_MERGE]
+            new = _unmerged(connection, waiting) if self._has_tables(connection) else waiting
+            pending.remove(set(waiting) - set(new))
+            whole, damages = damage.inspect(new)
+            for start in range(0, len(whole), _BATCHES_PER_MERGE):
+                some = whole[start : start + _BATCHES_PER_MERGE]
                 self._commit(connection, some)
                 pending.remove(some)
+        if damages:
+            raise damages[0].error(self.path)
 
     def _commit(self, connection: DuckDBPyConnection, waiting: list[Path]) -> None:
         """The rows and the names of their batches go in together, so a batch is never merged twice."""
         has_tables = self._has_tables(connection)
         connection.execute("BEGIN")
-        if not has_tables or connection.execute("SELECT library FROM _ft_format").fetchall() != [(_library(),)]:
+        if not has_tables or not _is_current(connection):
             _install(connection, has_tables=has_tables)
-        waiting = _unmerged(connection, waiting)
         sources = pending.sources(waiting)
         tables.apply(connection, sources)
         if "labels" in sources or "erased_runs" in sources:
@@ -245,7 +251,7 @@ class MemoryStore:
         """Nothing is ever pending."""
 
     @contextmanager
-    def read(self) -> Iterator[DuckDBPyConnection]:
+    def read(self, name: str | None = None) -> Iterator[DuckDBPyConnection]:
         with self._turn, self._connection.cursor() as connection:
             yield connection
 
@@ -281,7 +287,12 @@ def _install(connection: DuckDBPyConnection, *, has_tables: bool) -> None:
 
 
 def _library() -> str:
-    return hashlib.sha256(macro_library().encode()).hexdigest()
+    return hashlib.sha256((macro_library() + views.definitions()).encode()).hexdigest()
+
+
+def _is_current(connection: DuckDBPyConnection) -> bool:
+    """Whether the stored macros and views are those of this release."""
+    return connection.execute("SELECT library FROM _ft_format").fetchall() == [(_library(),)]
 
 
 def _unmerged(connection: DuckDBPyConnection, waiting: list[Path]) -> list[Path]:

@@ -1,10 +1,12 @@
 """The folder `<db>.pending/`, where results wait until the file is free.
 
-A batch is a folder with a Parquet file for each table. It is written under a temporary name and then
-renamed, so it exists whole or not at all. Its name, `<time>-<random>.v<format>`, sorts by age.
+A batch is a folder with a Parquet file for each table, and their checksums. It is written under a temporary name
+and then renamed, so only a later mishap leaves it incomplete. Its name, `<time>-<subject><random>.v<format>`, sorts
+by age. The first release wrote neither the checksums nor the subject.
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -14,18 +16,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import filelock
 import polars as pl
 
 from frametune.errors import FrametuneError
-from frametune.store.tables import FORMAT, literal
+from frametune.store.tables import FORMAT, IN_BATCHES, literal
 
 Batch: TypeAlias = Mapping[str, pl.DataFrame]
 """New rows, by table."""
 
+CHECKSUMS = "checksums.json"
+
 _BATCH_NAME = re.compile(r"(\d{20})-[0-9a-f]+\.v(\d+)")
+_SUBJECT = re.compile(r"-([0-9a-f]{8})[0-9a-f]{12}\.")
 _ABANDONED_AFTER = 3600.0
 
 
@@ -51,28 +56,48 @@ def batches(db: Path) -> list[Path]:
     return found
 
 
+def subject_of(name: str) -> str:
+    """The mark of a run or evaluation in the names of its batches, which outlasts any damage to their files."""
+    return hashlib.sha256(name.encode()).hexdigest()[:8]
+
+
+def subject_in(batch: Path) -> str | None:
+    return match[1] if (match := _SUBJECT.search(batch.name)) else None
+
+
 def write(db: Path, batch: Batch) -> None:
+    subject = subject_of(next(owner for rows in batch.values() for owner in rows["run" if "run" in rows else "name"]))
     # A clock that was set back must not put this batch before those already waiting.
     stamps = (int(match[1]) + 1 for match in map(_BATCH_NAME.fullmatch, _names(db)) if match)
-    name = f"{max([time.time_ns(), *stamps]):020}-{uuid.uuid4().hex[:12]}.v{FORMAT}"
+    name = f"{max([time.time_ns(), *stamps]):020}-{subject}{uuid.uuid4().hex[:12]}.v{FORMAT}"
     with scratch(db) as draft:
         for table, rows in batch.items():
-            with (draft / f"{table}.parquet").open("wb") as file:
+            with _durable(draft / f"{table}.parquet") as file:
                 rows.with_columns(batch=pl.lit(name)).write_parquet(file, compression="lz4", statistics=False)
-                file.flush()
-                os.fsync(file.fileno())
+        with _durable(draft / CHECKSUMS) as file:
+            file.write(json.dumps({table: checksum(draft / f"{table}.parquet") for table in batch}).encode())
         draft.rename(draft.with_name(name))
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files(batch: Path) -> dict[str, Path]:
+    """By table."""
+    return {file.stem: file for file in sorted(batch.glob("*.parquet")) if file.stem in IN_BATCHES}
 
 
 def sources(waiting: Iterable[Path]) -> dict[str, str]:
     """For each table, the SQL that reads its rows from these batches."""
-    files = defaultdict(list)
+    found = defaultdict(list)
     for batch in waiting:
-        for file in batch.glob("[a-z]*.parquet"):
-            files[file.stem].append(literal(re.sub(r"[\[*?]", r"[\g<0>]", str(file))))
+        for table, file in files(batch).items():
+            found[table].append(literal(re.sub(r"[\[*?]", r"[\g<0>]", str(file))))
     return {
         table: f"read_parquet([{', '.join(paths)}], hive_partitioning = false, union_by_name = true)"
-        for table, paths in files.items()
+        for table, paths in found.items()
     }
 
 
@@ -131,6 +156,14 @@ def cannot_save(db: Path, error: Exception) -> FrametuneError:
         f"Cannot save to '{db}': {error}. Check that the disk has room and that the folder is writable, "
         "then call again; what was saved before is safe."
     )
+
+
+@contextmanager
+def _durable(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _names(db: Path) -> list[str]:

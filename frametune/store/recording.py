@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -14,20 +14,22 @@ from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Estimates, Scores
 from frametune.analysis.plan import Averaging
 from frametune.analysis.task import DEFAULT_THRESHOLD
-from frametune.errors import FrametuneError, unknown, warn
+from frametune.errors import AdviceWarning, FrametuneError, unknown, warn
 from frametune.metrics.catalogue import Family, Metrics, resolve
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
 from frametune.sources import Data
-from frametune.store import grids
+from frametune.store import grids, quiet
 from frametune.store.database import Db, FileStore, check_name
 from frametune.store.runs import now
-from frametune.store.segments import GROUP, LINE, Keys
+from frametune.store.segments import GROUP, LINE, Keys, respellings
 from frametune.store.summaries import Predicted, columns_of
-from frametune.store.tables import literal
+from frametune.store.updates import Change, Replaces, Stored
 
 _CHOICES = ("error", "replace", "update")
 _WAIT_FOR_RIVAL = 60.0
+# Every line has counts at the quantiles of all models, so a stream of challengers must not add to them for ever.
+_MOST_GRIDS = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def record(
     db: Db,
     name: str,
     if_exists: Literal["error", "replace", "update"] = "error",
+    replaces: Replaces | None = None,
     estimate: Estimates | None = None,
     score: Scores | None = None,
     metrics: Metrics | None = None,
@@ -68,23 +71,25 @@ def record(
     Takes every argument of `evaluate`, and returns its table. Dashboards find the results in the views
     `ft_evaluations` and `ft_curves`, and `report` draws them.
 
-    If the name is taken, `if_exists="replace"` erases what it holds. `"update"` replaces only the groups and
-    periods that are in `data`, so a nightly job can be run again; each period must be passed whole.
+    If the name is taken, `if_exists="replace"` erases what it holds. `"update"` replaces a part, so a nightly job
+    can be run again; each period must be passed whole. `replaces` says which part: `"group"`, each segment and
+    period in `data` with all its models; `"model"`, only the models given; `"period"`, everything in those periods.
+    Unset, it acts as `"group"`, and warns if that drops a model, leaves a segment behind or halves a group.
+
+    Unlike `evaluate`, it takes a table with no positives, or no labels yet, and stores null for what is undefined.
     """
     check_name(name)
-    if if_exists not in _CHOICES:
-        raise unknown("if_exists option", if_exists, _CHOICES)
+    _check_choices(if_exists, replaces, every)
     store = FileStore(db)
-    _earlier(store, name, if_exists)
+    is_update = _earlier(store, name, if_exists) is not None
 
     if isinstance(metrics, Iterator):
         metrics = list(metrics)
     predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every).opened(
         options.get("cluster")
     )
-    result = analysis.evaluate(
-        **vars(predicted), metrics=metrics, threshold=threshold, top=top, average=average, **options
-    )
+    options |= {"metrics": metrics, "threshold": threshold, "top": top, "average": average}
+    result = _evaluate(predicted, options, store if is_update else None, name)
     keys = _keys(result, predicted, name, average)
     measured = result["metric"].unique() if metrics is None else metrics
     cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
@@ -94,22 +99,69 @@ def record(
     details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
 
     with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
+        change = Change({"erased_records": pl.DataFrame({"name": [name]})}, set(), [])
         if earlier := _earlier(store, name, if_exists):
             _check_comparable(details, earlier, name)
-            details, keys = earlier, replace(keys, kinds=earlier.by)
-        with analysis.quietly():
+            with store.read(name) as connection:
+                stored = Stored(connection, name)
+                details, keys = _continued(earlier, stored, result, keys, quantiles)
+                change = stored.change(keys.select(result, "n"), replaces)
+        with analysis.quietly(), analysis.excusing(lambda *_: True):
             batch = {"evaluations": _evaluations(result, predicted, keys, cuts)}
-            lines = batch["evaluations"].n_unique(GROUP) * len(columns_of(score))
+            lines = batch["evaluations"].n_unique(GROUP) * len(columns_of(score)) if result["n"].sum() else 0
             if 0 < lines <= grids.MOST_LINES:
-                batch |= _curves(predicted, keys, [*details.quantiles, *quantiles], lines, set(cuts.values()))
+                batch |= _curves(
+                    predicted, keys, [*details.quantiles, *quantiles], lines, {*cuts.values(), *change.cuts}
+                )
         batch["records"] = pl.DataFrame({"details": [json.dumps(asdict(details))]})
-        if not earlier:
-            batch["erased_records"] = pl.DataFrame({"name": [name]})
+        for table, rows in change.rows.items():
+            batch[table] = pl.concat([rows, batch.get(table, rows.clear())], how="diagonal_relaxed")
+        # Before anything is written, so that a job that makes warnings into errors keeps what is stored.
+        for doubt in change.doubts:
+            warn(doubt, AdviceWarning)
         store.prepare()
         store.write({table: rows.with_columns(name=pl.lit(name)) for table, rows in batch.items()})
     store.finish()
     if lines > grids.MOST_LINES:
-        warn(f"The metrics are stored without curves: there would be {lines:,}, and {grids.MOST_LINES:,} is the limit.")
+        warn(
+            f"The metrics are stored without curves: there would be {lines:,}, and {grids.MOST_LINES:,} is the limit. "
+            "Until these groups are recorded in smaller calls, ft_curves has no counts to add up for their models."
+        )
+    return result
+
+
+def _check_choices(if_exists: str, replaces: str | None, every: Span) -> None:
+    if if_exists not in _CHOICES:
+        raise unknown("if_exists option", if_exists, _CHOICES)
+    if replaces is not None and replaces not in get_args(Replaces):
+        raise unknown("replaces option", replaces, get_args(Replaces))
+    if replaces is not None and if_exists != "update":
+        raise FrametuneError("replaces= says what an update takes the place of. Give if_exists='update' with it.")
+    if replaces == "period" and every is None:
+        raise FrametuneError("replaces='period' needs time= and every=. To replace everything: if_exists='replace'.")
+
+
+def _evaluate(predicted: Predicted, options: dict[str, Any], store: FileStore | None, name: str) -> pl.DataFrame:
+    """`store` is given for an update, since what it holds tells a quiet night from a mistake."""
+
+    def has_had_positives() -> bool:
+        if store is None:
+            return False
+        with store.read(name) as connection:
+            return Stored(connection, name).has_positives()
+
+    try:
+        with analysis.excusing(quiet.excuse(has_had_positives)):
+            return analysis.evaluate(**vars(predicted), **options)
+    except FrametuneError:
+        if not quiet.is_unlabelled(predicted):
+            raise
+    if store and options["metrics"] is None and predicted.score is None:
+        # Estimates alone may not show whether they are amounts or classes.
+        with store.read(name) as connection:
+            options = options | {"metrics": Stored(connection, name).built_in_metrics() or None}
+    result = quiet.evaluate_unlabelled(predicted, **options)
+    warn("No row has a truth, so the metrics are stored as null, with n = 0. Update them when the labels arrive.")
     return result
 
 
@@ -117,14 +169,28 @@ def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
     """What is stored under this name, if it is to be updated."""
     if not store.path.exists():
         return None
-    with store.read() as connection:
-        found = connection.execute(f"SELECT details FROM _ft_records WHERE name = {literal(name)}").fetchall()
-    if found and if_exists == "error":
+    with store.read(name) as connection:
+        found = Stored(connection, name).query("details", "records")
+    if found.height and if_exists == "error":
         raise FrametuneError(
             f"{store} already has an evaluation named {name!r}. Use another name, if_exists='update' to add or "
             "replace groups and periods, or if_exists='replace' to start again."
         )
-    return _Details(**json.loads(found[0][0])) if found and if_exists == "update" else None
+    return _Details(**json.loads(found[0, 0])) if found.height and if_exists == "update" else None
+
+
+def _continued(
+    earlier: _Details, stored: Stored, result: pl.DataFrame, keys: Keys, quantiles: list[list[float]]
+) -> tuple[_Details, Keys]:
+    """An update spells its segments as the stored ones, and keeps the quantiles of each model's first call."""
+    keys = replace(keys, kinds=earlier.by)
+    new, old = keys.select(result), stored.query("DISTINCT model, segment")
+    models = zip(new["model"].unique(maintain_order=True), quantiles, strict=False)
+    added = [values for model, values in models if model not in old["model"]]
+    return (
+        replace(earlier, quantiles=[*earlier.quantiles, *added[: max(_MOST_GRIDS - len(earlier.quantiles), 0)]]),
+        replace(keys, respelled=respellings(new["segment"].unique(), old["segment"])),
+    )
 
 
 def _check_comparable(new: _Details, old: _Details, name: str) -> None:
@@ -136,7 +202,7 @@ def _check_comparable(new: _Details, old: _Details, name: str) -> None:
         )
     for argument, given, stored in [
         ("truth", new.truth, old.truth),
-        ("positive", new.positive, old.positive),
+        ("positive", old.positive if _label(new.positive) == _label(old.positive) else new.positive, old.positive),
         ("by", sorted(new.by) or None, sorted(old.by) or None),
         ("every", new.every, old.every),
     ]:
@@ -145,6 +211,11 @@ def _check_comparable(new: _Details, old: _Details, name: str) -> None:
                 f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
                 f"{argument}={given!r}. Use another name, or if_exists='replace'."
             )
+
+
+def _label(text: str | None) -> str | None:
+    """From one file to the next, a label may be read as 1, 1.0, true or, while there are none, as text."""
+    return text and {"true": "1", "false": "0"}.get(text.lower(), text.removesuffix(".0"))
 
 
 def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | None) -> Keys:
@@ -178,7 +249,7 @@ def _evaluations(result: pl.DataFrame, predicted: Predicted, keys: Keys, cuts: M
     rows = keys.select(result, "metric", "value", "lower", "upper", "n").with_columns(
         threshold=pl.col("metric").replace_strict(cuts, default=None, return_dtype=pl.Float64), recorded_at=now()
     )
-    if predicted.weight is None:
+    if predicted.weight is None or not result["n"].sum():
         return rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
     sums = keys.select(predicted.weight_sums(), "weight_sum").select(*GROUP, "weight_sum")
     rows = rows.join(sums, on=GROUP, how="left", nulls_equal=True, maintain_order="left")

@@ -98,12 +98,12 @@ class StoredRun:
         self._add(tests=rows.with_columns(candidate=pl.lit(candidate, pl.Int32), recorded_at=now()))
 
     def _query(self, sql: str) -> pl.DataFrame:
-        with self.store.read() as connection:
+        with self.store.read(self.name) as connection:
             self._check_not_replaced(connection)
             return fetch(connection, sql)
 
     def _add(self, **batch: pl.DataFrame) -> None:
-        with self.store.read() as connection:
+        with self.store.read(self.name) as connection:
             self._check_not_replaced(connection)
         self.store.write({table: rows.with_columns(run=pl.lit(self.name)) for table, rows in batch.items()})
         self.store.finish()
@@ -130,7 +130,7 @@ def read_run(store: Store, name: str) -> StoredRun:
 
 
 def find_run(store: Store, name: str) -> StoredRun | None:
-    with store.read() as connection:
+    with store.read(name) as connection:
 
         def rows(table: str, order: str) -> pl.DataFrame:
             query = f"SELECT * EXCLUDE (run) FROM _ft_{table} WHERE run = {literal(name)} ORDER BY {order}"

@@ -3,12 +3,13 @@
 import json
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from frametune.store.runs import label_rows
@@ -17,6 +18,7 @@ GROUP = ["period", "segment"]
 LINE = ["model", *GROUP, "class"]
 
 _WITHIN_A_DAY = re.compile(r"h|m(?!o)|s")
+_FRACTION = re.compile(r"-?[0-9]+(\.[0-9]+(e-[0-9]+)?|e-[0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Keys:
     every: str | None
     model: str
     """For results that have no `model` column."""
+    respelled: Mapping[str, str] = field(default_factory=dict)
+    """Segments that the file already has in another spelling."""
 
     def select(self, result: pl.DataFrame, *values: str) -> pl.DataFrame:
         """The stored keys, and those of the values that the result has."""
@@ -56,10 +60,42 @@ class Keys:
             return pl.repeat("{}", height, eager=True)
         groups.columns = [f"key_{position}" for position in range(groups.width)]
         runs = groups.to_struct().rle_id()
-        distinct = (dict(zip(self.by, row, strict=True)) for row in groups.filter(runs.is_first_distinct()).iter_rows())
+        columns = map(_values, groups.filter(runs.is_first_distinct()))
+        distinct = (dict(zip(self.by, row, strict=True)) for row in zip(*columns, strict=True))
         segments = ({key: _plain(group[key], kind) for key, kind in self.kinds.items()} for group in distinct)
         spelled = [json.dumps(segment, ensure_ascii=False, separators=(",", ":")) for segment in segments]
-        return pl.Series(spelled, dtype=pl.String).gather(runs)
+        return pl.Series(spelled, dtype=pl.String).replace(self.respelled).gather(runs)
+
+
+def respellings(new: Iterable[str], stored: Iterable[str]) -> dict[str, str]:
+    """For new segments, the stored ones that differ from them only by a Float32 having been widened.
+
+    >>> respellings(['{"rate":0.1}', '{"rate":0.3}'], ['{"rate":0.10000000149011612}', '{"rate":0.30000001}'])
+    {'{"rate":0.1}': '{"rate":0.10000000149011612}'}
+    """
+    given, known = set(new), set(stored)
+    if given <= known:
+        return {}
+    free = {_narrowed(segment): segment for segment in sorted(known - given)}
+    return {segment: free.pop(key) for segment in sorted(given - known) if (key := _narrowed(segment)) in free}
+
+
+def _narrowed(segment: str) -> tuple[Any, ...]:
+    def narrowed(value: Any) -> Any:
+        if not isinstance(value, float | str) or not _FRACTION.fullmatch(str(value)) or str(float(value)) != str(value):
+            return value
+        single = np.float32(value)
+        return float(str(single) if float(single) == float(value) else value)
+
+    return tuple(map(narrowed, json.loads(segment).values()))
+
+
+def _values(keys: pl.Series) -> list[Any]:
+    """Narrow fractions go by way of their shortest text, so that a Float32 0.1 stays 0.1."""
+    if keys.dtype not in (pl.Float16, pl.Float32):
+        return keys.to_list()
+    narrow = np.float16 if keys.dtype == pl.Float16 else np.float32
+    return [value if value is None or value.is_integer() else float(str(narrow(value))) for value in keys]
 
 
 def _classes(classes: pl.Series) -> pl.Series:

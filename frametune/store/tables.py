@@ -35,6 +35,10 @@ def _of_record(columns: str, **superseded_by: tuple[str, ...]) -> Table:
     return Table(columns, {"erased_records": ("name",), **superseded_by})
 
 
+def _of_group(columns: str) -> Table:
+    return _of_record(f"{_GROUP_COLUMNS}, {columns}", evaluations=_GROUP, erased_periods=("name", "period"))
+
+
 # A classifier's truth and estimate are stored as positions in `labels`.
 TABLES = {
     "runs": _of_run(
@@ -55,20 +59,15 @@ TABLES = {
     "kept": _of_run("run VARCHAR, part INTEGER, parquet BLOB", kept=_RUN),
     "tests": _of_run("run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP"),
     "records": _of_record("name VARCHAR, details VARCHAR", records=("name",)),
-    "evaluations": _of_record(
-        f"{_GROUP_COLUMNS}, metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE,"
-        " n BIGINT, weight_sum DOUBLE, recorded_at TIMESTAMP",
-        evaluations=_GROUP,
+    "evaluations": _of_group(
+        "metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE, n BIGINT, weight_sum DOUBLE,"
+        " recorded_at TIMESTAMP"
     ),
     # A bend is a threshold whose counts differ from those of the next higher one.
-    "counts": _of_record(
-        f"{_GROUP_COLUMNS}, threshold DOUBLE, tp DOUBLE, fp DOUBLE, positives DOUBLE, negatives DOUBLE, bend BOOLEAN",
-        evaluations=_GROUP,
-    ),
-    "calibration": _of_record(
-        f"{_GROUP_COLUMNS}, bin_start DOUBLE, predicted DOUBLE, observed DOUBLE", evaluations=_GROUP
-    ),
+    "counts": _of_group("threshold DOUBLE, tp DOUBLE, fp DOUBLE, positives DOUBLE, negatives DOUBLE, bend BOOLEAN"),
+    "calibration": _of_group("bin_start DOUBLE, predicted DOUBLE, observed DOUBLE"),
 }
+IN_BATCHES = {*TABLES, *(name for table in TABLES.values() for name in table.superseded_by)}
 
 
 def identifier(name: str) -> str:

@@ -1,6 +1,7 @@
 """The public views. They call no macro, so they also work in an attached file."""
 
 from collections import defaultdict
+from typing import Any
 
 from duckdb import DuckDBPyConnection
 
@@ -61,9 +62,24 @@ _FIXED = {
         FROM _ft_evaluations
     """,
     # Four curves are read off one table of counts, which takes a fraction of the room that their rates would.
+    # The counts are there to be added up, so they show only at thresholds that all of a model's groups have.
     "ft_curves": """
+        WITH _ft_groups AS (
+            SELECT name, model, count(DISTINCT (period, segment)) AS n_groups
+            FROM _ft_evaluations WHERE weight_sum > 0 GROUP BY ALL
+        ), _ft_partial AS (
+            SELECT name, model, class, threshold
+            FROM _ft_counts JOIN _ft_groups USING (name, model)
+            GROUP BY name, model, class, threshold
+            HAVING count(*) FILTER (positives + negatives > 0) < max(n_groups)
+        )
         SELECT name, model, period, segment::JSON AS segment, class, curve, threshold, x, y FROM (
-            SELECT *, 'counts' AS curve, fp AS x, tp AS y FROM _ft_counts WHERE threshold < 'inf'::DOUBLE
+            SELECT *, 'counts' AS curve, fp AS x, tp AS y FROM _ft_counts AS c
+            WHERE threshold < 'inf'::DOUBLE AND NOT EXISTS (
+                FROM _ft_partial AS p
+                WHERE p.name = c.name AND p.model = c.model AND p.threshold = c.threshold
+                    AND p.class IS NOT DISTINCT FROM c.class
+            )
             UNION ALL
             SELECT *, 'roc', fp / nullif(negatives, 0), tp / nullif(positives, 0) FROM _ft_counts WHERE bend
             UNION ALL
@@ -83,16 +99,21 @@ VIEWS = (*_FIXED, "ft_predictions")
 
 def create(connection: DuckDBPyConnection, *, temporary: bool = False) -> None:
     kind = "TEMP VIEW" if temporary else "VIEW"
-    queries = {**_FIXED, "ft_predictions": _predictions(connection)}
-    connection.execute("".join(f"CREATE OR REPLACE {kind} {name} AS {sql};" for name, sql in queries.items()))
-
-
-def _predictions(connection: DuckDBPyConnection) -> str:
-    """`truth` and `estimate` are numbers, or text once any run in the file has labels that are not."""
     labels = connection.execute(
         "SELECT run, position, label, number IS NULL, task = 'multiclass'"
         " FROM _ft_labels JOIN _ft_runs USING (run) ORDER BY created_at, run, position"
     ).fetchall()
+    queries = {**_FIXED, "ft_predictions": _predictions(labels)}
+    connection.execute("".join(f"CREATE OR REPLACE {kind} {name} AS {sql};" for name, sql in queries.items()))
+
+
+def definitions() -> str:
+    """Text that changes whenever the SQL of a view does."""
+    return "".join([*_FIXED.values(), _predictions([]), _predictions([("run", 0, "label", True, True)])])
+
+
+def _predictions(labels: list[tuple[Any, ...]]) -> str:
+    """`truth` and `estimate` are numbers, or text once any run in the file has labels that are not."""
     positions: dict[str, str] = defaultdict(str)
     for run, position, label, _, multiclass in labels:
         if multiclass:

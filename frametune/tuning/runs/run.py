@@ -150,7 +150,7 @@ class Run:
         """How often each run in the store has been tested on this run's test rows."""
         store, names = self._stored.store, [self.name]
         if store.path:
-            with store.read() as connection:
+            with store.read(self.name) as connection:
                 names = [name for (name,) in connection.sql("SELECT DISTINCT run FROM ft_test_metrics").fetchall()]
         return {
             run.name: run.tests["recorded_at"].n_unique()
