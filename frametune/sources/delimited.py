@@ -15,11 +15,14 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.sources.file import File, option
-from frametune.sources.grid import HEAD_LINES, LINE, Grid, find_header
+from frametune.sources.grid import HEAD_LINES, LINE, NUMBER, Grid, find_header
+from frametune.sources.paths import is_part
 from frametune.sources.text import open_text, recoded, scannable, wrong_encoding
 
 # In order of precedence: the commas of "1,5;2,5" are not separators.
 _SEPARATORS = "\t;|,"
+_SPACED_NAMES = re.compile(r'"[^"]+"( "[^"]+")+\n?')
+"""The header that R's write.table gives by default."""
 
 
 def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
@@ -29,9 +32,12 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
         has_bare_returns = "\r" in (stream.newlines if isinstance(stream.newlines, tuple) else [stream.newlines])
     if head and head[0].count("\0") > len(head[0]) / 4:
         raise wrong_encoding(path, file.encoding)
-    separator = file.separator or max(_SEPARATORS, key=lambda separator: _regularity(head, separator))
+    candidates = " " if head and _SPACED_NAMES.fullmatch(head[0]) else _SEPARATORS
+    separator = file.separator or max(candidates, key=lambda separator: _regularity(head, separator))
     reader = _reader(head, separator)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if head else ((), ())
+    if has_row_names := file.header_line in (None, 1) and _has_row_names(head, rows, separator, path, file):
+        rows = (["", *rows[0]], *rows[1:])
     at = find_header(rows, columns, file, path)
     header = _widened(rows[at], rows[at + 1 :])
 
@@ -41,6 +47,10 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
     except (pl.exceptions.PolarsError, OSError):
         recoded(path, file.encoding)  # Raises the more telling error, if the cause is the encoding.
         raise
+    may_escape = not regular and (is_part(path) or has_row_names or separator == " ")
+    doubled = _with_doubled_quotes(path, file.encoding, separator) if may_escape else None
+    if doubled and _survey(doubled, ends[at], separator, len(header))[0]:
+        source, regular = doubled, True
     skipped = [] if regular else _ragged_lines(path, file, separator, at + 1, len(header), quoted)
     cells = pl.scan_csv(
         source,
@@ -73,6 +83,41 @@ def _regularity(lines: list[str], separator: str) -> float:
     return max(widths.values(), default=0.5 if separator == "," else 0)
 
 
+def _has_row_names(head: list[str], rows: Sequence[list[str]], separator: str, path: Path, file: File) -> bool:
+    """Whether each row starts with a name that the header has no field for, as R's write.table writes them."""
+    body = [row for row in _reader((line.replace('\\"', "") for line in head[1:]), separator) if row]
+    if (
+        not body
+        or any(len(row) != len(rows[0]) + 1 for row in body[: HEAD_LINES // 2])
+        or len({row[0] for row in body}) < len(body)
+    ):
+        return False
+    is_quoted = head[0].rstrip("\n") == separator.join(f'"{name}"' for name in rows[0]) and head[1].startswith('"')
+    has_last = any(row[-1].strip() for row in body)
+    if is_quoted and (has_last or body[0][0] == "1"):
+        return True
+    if has_last and len(rows[0]) > 1 and not (file.ragged or file.header_line) and any(map(NUMBER.fullmatch, body[0])):
+        raise FrametuneError(
+            f"Line 2 of {path} has {len(body[0])} fields where the header (line 1) has {len(rows[0])}, as do the rows "
+            "after it. If they start with R's row names, write the file with row.names = FALSE or col.names = NA. "
+            "Otherwise add the missing name, or put quotes around numbers with decimal commas."
+        )
+    return False
+
+
+def _with_doubled_quotes(path: Path, encoding: str, separator: str) -> bytes | None:
+    """The text with \\" inside quotes, which is how Spark and R's write.table write a quotation mark, as CSV has it."""
+
+    def doubled(field: re.Match[bytes]) -> bytes:
+        return re.sub(rb'\\(["\\])', lambda escape: b'""' if escape[1] == b'"' else escape[1], field[0])
+
+    with open_text(path, encoding) as stream:
+        if not any('\\"' in line for line in stream):
+            return None
+    edge = re.escape(separator.encode())
+    return re.sub(rb'(?<![^\n%b])"(?:[^"\\]|\\.)*+"(?![^\n%b])' % (edge, edge), doubled, recoded(path, encoding))
+
+
 def _widened(header: list[str], rows: Sequence[list[str]]) -> list[str]:
     """The header, with or without trailing separators as the rows have them."""
     header = [re.sub(r'^ +"(.*)" *$', r"\1", name) for name in header]
@@ -96,7 +141,8 @@ def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tupl
     # Polars drops the inner marks of "a "b" c" and of "a \"b\"" without a word.
     edge, in_quotes = pl.escape_regex(separator), '"[^"]*"'
     earlier_fields = f'^(([^"]|{in_quotes})*{edge})?'
-    closes_early = line.str.contains(f'{earlier_fields}({in_quotes})+([^ "{edge}]| +[^ {edge}])')
+    after_spaces = "" if separator == " " else f"| +[^ {edge}]"
+    closes_early = line.str.contains(f'{earlier_fields}({in_quotes})+([^ "{edge}]{after_spaces})')
     regular = (is_whole(line.str.replace_all(in_quotes, "")) & ~closes_early) | (line == "")
     quoted = line.str.starts_with('"') | line.str.contains(f'{separator}"', literal=True)
     found = others.select(regular=regular.all(), quoted=quoted.any()).collect()

@@ -12,11 +12,12 @@ import polars as pl
 
 from frametune.errors import FrametuneError, warn
 from frametune.sources.file import File, option
+from frametune.sources.paths import is_part
 
 LINE = "__line__"
 HEAD_LINES = 200
 
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?", re.IGNORECASE)
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?%?", re.IGNORECASE)
 _TOTALS = r"(?i)^((.+ )?(sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|average|mean):?$"
 
 
@@ -53,17 +54,25 @@ def find_header(rows: Sequence[Sequence[str]], columns: Sequence[str], file: Fil
             raise FrametuneError(f"Line {file.header_line} of {path} is empty, so it cannot be the header.")
         return file.header_line - 1
     asked = {fold(name) for name in columns}
+    has_fractions = any("." in cell and NUMBER.fullmatch(cell) for cell in filled[0])
+    if is_part(path) and has_fractions and not asked & set(map(fold, filled[0])):
+        raise FrametuneError(
+            f"{path} starts with values, not column names. Spark writes those only with header=True. If they are "
+            f"the names, say so: {option('header_line', 1)}."
+        )
+    if is_part(path) and len(filled[0]) > 1 and not asked:
+        return 0  # A program wrote it, with no title.
     usual = median_high(len(cells) for cells in filled if cells)
     wide = [at for at, cells in enumerate(filled) if 2 * len(cells) > usual]
     # The header comes before the first row of numbers, unless it has numbers for names itself.
-    data = next((at for at in wide if any(map(_NUMBER.fullmatch, filled[at]))), wide[0])
+    data = next((at for at in wide if any(map(NUMBER.fullmatch, filled[at]))), wide[0])
     for at in wide:
         if asked and asked <= set(map(fold, filled[at])):
             return at
     above = [at for at in range(data) if filled[at] and len(rows[at]) >= usual and at in wide]
     if above:
         return max(above, key=lambda at: min(len(filled[at]), usual))
-    if all(map(_NUMBER.fullmatch, filled[data])):
+    if all(map(NUMBER.fullmatch, filled[data])):
         names = next((at for at in reversed(range(data)) if filled[at]), None)
         if names is not None:
             return names

@@ -11,8 +11,10 @@ from urllib.parse import unquote
 from frametune.errors import FrametuneError, listing
 from frametune.sources.file import File
 from frametune.sources.handles import first_bytes
+from frametune.sources.text import is_empty
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz", ".zip")
+_UNREAD = (".snappy", ".lz4", ".deflate", ".orc", ".avro", ".rds", ".rdata")
 
 
 class Kind(Enum):
@@ -48,6 +50,8 @@ def find_files(file: File) -> tuple[Kind, list[Path]]:
     paths = list(dict.fromkeys(path for pattern in given for path in _expand(os.fspath(pattern))))
     if not paths:
         raise FrametuneError("The list of files is empty.")
+    # Spark writes a part with nothing in it for a partition with no rows.
+    paths = [path for path in paths if not (is_part(path) and is_empty(path))] or paths
     kinds = {kind_of(path): str(path) for path in paths}
     if len(kinds) > 1:
         raise FrametuneError(
@@ -60,6 +64,11 @@ def find_files(file: File) -> tuple[Kind, list[Path]]:
         if getattr(file, option.name) != option.default and option.name not in _OPTIONS.get(kind, ()):
             raise FrametuneError(f"The option {option.name} does not apply to a file like {paths[0]}. Leave it out.")
     return kind, paths
+
+
+def is_part(path: Path) -> bool:
+    """Whether the file is named as Spark and Arrow name the pieces of a table."""
+    return re.match(r"part-\d", path.name) is not None
 
 
 def partitions(path: Path) -> dict[str, str | None]:
@@ -85,7 +94,7 @@ def _expand(pattern: str) -> list[Path]:
         return _contents(path)
     folder = next(parent for parent in [*path.parents, Path()] if parent.is_dir())
     matches = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)
-    files = [folder / match for match in sorted(matches) if not _is_bookkeeping(Path(Path(match).name))]
+    files = [folder / match for match in sorted(matches) if not _is_bookkeeping(Path(match))]
     if not files:
         wanted = "No file matches" if any(mark in pattern for mark in "*?") else "There is no file"
         raise FrametuneError(f"{wanted} {pattern!r}. Check the path; the current folder is {Path.cwd()}.")
@@ -103,7 +112,7 @@ def _contents(path: Path) -> list[Path]:
         inner
         for inner in sorted(path.rglob("*"))
         if inner.is_file() and not _is_bookkeeping(inner.relative_to(path))
-        if any(extension(inner) in kind.value for kind in Kind) or _is_parquet(inner)
+        if any(extension(inner) in kind.value for kind in Kind) or is_part(inner) or _is_parquet(inner)
     ]
     if not files:
         raise FrametuneError(f"The folder {path} holds no data files, such as .parquet or .csv.")
@@ -111,16 +120,24 @@ def _contents(path: Path) -> list[Path]:
 
 
 def _is_bookkeeping(path: Path) -> bool:
-    """Spark's markers and unfinished parts, hidden files, and the lock file of an open workbook."""
+    """Spark's markers, checksums and unfinished parts, hidden files, and the lock file of an open workbook."""
     markers = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_started_", "_committed_")
-    return any(part.startswith((".", "~$", *markers)) for part in path.parts)
+    is_checksum = path.suffix == ".crc"
+    return is_checksum or any(part.startswith((".", "~$", *markers)) for part in path.parts)
 
 
 def kind_of(path: Path) -> Kind:
     named = next((kind for kind in Kind if extension(path) in kind.value), None)
     if named is None and re.match(rb"(?s).{8}DUCK..\0", first_bytes(path, 15)):
         return Kind.DUCKDB
-    return named or (Kind.PARQUET if _is_parquet(path) else Kind.DELIMITED)
+    if named or _is_parquet(path):
+        return named or Kind.PARQUET
+    if path.suffix.lower() in _UNREAD:
+        raise FrametuneError(
+            f"Cannot read {path}, since {path.suffix} is not supported. Write the table as Parquet, or as CSV or "
+            "JSON that is plain or compressed with gzip, zstd or bzip2."
+        )
+    return Kind.DELIMITED
 
 
 def _is_parquet(path: Path) -> bool:

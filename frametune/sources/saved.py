@@ -1,14 +1,13 @@
 """Files that people save by hand, CSV, workbooks and JSON, from their grids of text to one typed table."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from frametune.errors import FrametuneError, listing, unknown
+from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import column
 from frametune.sources.delimited import read_delimited
 from frametune.sources.faults import reading, unreadable
@@ -17,7 +16,8 @@ from frametune.sources.grid import LINE, Grid, data_rows, fold
 from frametune.sources.inference import FILE, infer_columns
 from frametune.sources.labels import tidy_levels, unify_labels
 from frametune.sources.lookalikes import warn_of_currencies, warn_of_merged_names
-from frametune.sources.paths import Kind, kind_of, partitions
+from frametune.sources.names import numbered_repeats, require_columns
+from frametune.sources.paths import Kind, is_part, kind_of, partitions
 from frametune.sources.records import read_records
 from frametune.sources.typed import lacking
 
@@ -73,9 +73,7 @@ def read_saved(
         header = header | written | header
     cells = pl.concat(parts.values(), how="diagonal_relaxed")
     as_text = [_match(name, list(header)) or name for name in file.text]
-    for name in [*columns, *as_text]:
-        if name not in header:
-            raise unknown("column", name, header, taken=columns)
+    require_columns([*columns, *as_text], header)
 
     with reading(paths[0], "a table"):
         stored = cells.collect_schema()
@@ -83,7 +81,9 @@ def read_saved(
         inferred = infer_columns(cells, to_infer, file, grid.separator, needed=columns if only else None)
     if only:
         header = {name: header[name] for name in columns}
-    faults = inferred.faults | _absences(parts, header)
+    # Spark leaves nulls out of JSON, so a part lacks a column that is null in all its rows.
+    omits_nulls = kind_of(paths[0]) is Kind.JSON and all(map(is_part, paths))
+    faults = inferred.faults | ({} if omits_nulls else _absences(parts, header))
     for name in columns:
         if name in faults:
             raise FrametuneError(faults[name])
@@ -151,19 +151,7 @@ def _distinct_names(grid: Grid, rows: pl.LazyFrame, columns: Sequence[str]) -> d
                 names[at] = f"column_{at + 1}"
             else:
                 del names[at]
-    for repeated, count in Counter(names.values()).items():
-        if count == 1:
-            continue
-        places = [at for at, name in names.items() if name == repeated]
-        free = (f"{repeated}_{n}" for n in range(1, len(names) + 2) if f"{repeated}_{n}" not in names.values())
-        renamed = dict(zip(places, free, strict=False))
-        if fold(repeated) in map(fold, columns):
-            raise FrametuneError(
-                f"{grid.path} has {count} columns named {repeated!r}. Ask for one of them: from left to "
-                f"right they are read as {listing(renamed.values())}."
-            )
-        names |= renamed
-    return names
+    return numbered_repeats(names, columns, grid.path, fold)
 
 
 def _match(wanted: str, names: list[str]) -> str | None:

@@ -19,12 +19,25 @@ from frametune.sources.file import option
 def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
     """The decoded text, with every kind of line end as a newline."""
     try:
-        with io.TextIOWrapper(_open_bytes(path), "utf-8-sig" if _is_utf8(encoding) else encoding) as stream:
+        with _opened(path) as raw, io.TextIOWrapper(raw, "utf-8-sig" if _is_utf8(encoding) else encoding) as stream:
             yield stream
     except UnicodeError as error:
         raise wrong_encoding(path, encoding) from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with _open_bytes(path) as stream:
+            yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise FrametuneError(f"Cannot read {path}: {error}.") from error
+
+
+def is_empty(path: Path) -> bool:
+    """Whether the file has no bytes but line ends, once it is unpacked."""
+    with _opened(path) as stream:
+        return len(start := stream.read(8)) < 8 and not start.strip()
 
 
 def scannable(path: Path, encoding: str) -> Path | bytes:
