@@ -8,6 +8,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column
+from frametune.sources.zones import period_start
 
 By: TypeAlias = Column | Sequence[Column] | None
 Span: TypeAlias = str | timedelta | None
@@ -23,6 +24,11 @@ def names_in(columns: Sequence[Column]) -> list[str]:
     return [name for part in columns for name in ([part] if isinstance(part, str) else column(part).meta.root_names())]
 
 
+def are_named(columns: Sequence[Column]) -> bool:
+    """Whether `names_in` finds them all. A selector goes by type or position, so it has to see every column."""
+    return all(isinstance(part, str) or not column(part).meta.has_multiple_outputs() for part in columns)
+
+
 def key_columns(header: pl.LazyFrame, by: By, times: pl.Expr | None, every: Span) -> dict[str, pl.Expr]:
     """Each key under its name in results."""
     keys: list[tuple[str, pl.Expr]] = []
@@ -30,7 +36,7 @@ def key_columns(header: pl.LazyFrame, by: By, times: pl.Expr | None, every: Span
         names = header.select(part).collect_schema().names()
         keys += [(name, part if len(names) == 1 else pl.struct(part).struct[i]) for i, name in enumerate(names)]
     if every is not None:
-        keys.append(("period", _period(times, every)))
+        keys.append(("period", _period(header, times, every)))
     names = [name for name, _ in keys]
     for name in names:
         if names.count(name) > 1:
@@ -38,7 +44,7 @@ def key_columns(header: pl.LazyFrame, by: By, times: pl.Expr | None, every: Span
     return dict(keys)
 
 
-def _period(times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
+def _period(header: pl.LazyFrame, times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
     if times is None:
         raise FrametuneError("every= groups the dates in a column. Name that column with time=.")
     try:
@@ -47,4 +53,5 @@ def _period(times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
         raise FrametuneError(
             f"every must be a span of time such as '1h', '1d', '1w', '1mo', '1q' or '1y', not {every!r}."
         ) from None
-    return times.dt.truncate(every)
+    [dtype] = header.select(times).collect_schema().dtypes()
+    return period_start(times, getattr(dtype, "time_zone", None), every)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from frametune.analysis.grouping import By, Span, as_list, key_columns, names_in
+from frametune.analysis.grouping import By, Span, are_named, as_list, key_columns, names_in
 from frametune.analysis.table import Model, Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
@@ -60,7 +60,7 @@ def open_predictions(
     used = [truth, *estimates, *scores, *as_list(weight), *as_list(by), *as_list(time), *extras.values()]
     labels = [name for name in (truth, *estimates) if isinstance(name, str)]
     classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
-    only = all(isinstance(part, str) for part in used)
+    only = are_named(used)
     if is_spark(data):
         from frametune.sources.spark import open_spark
 
@@ -87,7 +87,7 @@ def open_predictions(
         further = {key: chosen.add(part, key) for key, part in extras.items()}
         order = None
         if time is not None and ordered:
-            is_text = header.collect_schema()[time] == pl.String
+            is_text = header.collect_schema()[time] in (pl.String, pl.Categorical)
             order = chosen.add(as_time(header, time) if is_text else time, "time")
 
         key_names = {f"key_{i}": name for i, name in enumerate(keys)}

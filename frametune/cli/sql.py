@@ -103,6 +103,7 @@ def _connection(db: Path | None) -> Iterator["DuckDBPyConnection"]:
     from frametune.store.tables import literal
 
     with duckdb.connect() if db is None else read(db) as connection:
+        connection.execute("SET TimeZone = 'UTC'")
         if db is None:
             ft.install_sql(connection)
         elif not connection.sql("FROM duckdb_databases() WHERE path IS NOT NULL").fetchall():

@@ -13,6 +13,7 @@ from frametune.folds.splitmix import substream
 from frametune.folds.strata import Strata, codes_of
 from frametune.metrics.columns import Column, column
 from frametune.sources import Data, is_spark, open_table
+from frametune.sources.saved import PLACING
 
 Columns: TypeAlias = Column | Sequence[Column] | None
 _Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -209,11 +210,17 @@ def _extend(data: Data, step: _Step, columns: list[Column], function: str, *, is
             )
         return _extend_spark(data, step, columns)
     names = [name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())]
-    table = open_table(data, columns=names)
+    is_pandas = type(data).__module__.partition(".")[0] == "pandas"
+    if is_pandas and hasattr(data, "columns") and all(isinstance(part, str) for part in columns):
+        # The new columns go onto the table itself, so its others need no conversion.
+        names += [name for name in map(str, [*data.columns, *data.index.names]) if PLACING.fullmatch(name)]
+        table = open_table(data, columns=names, only=True) if names else pl.LazyFrame({"row": range(len(data))})
+    else:
+        table = open_table(data, columns=names)
     extended = step(table)
     if isinstance(data, pl.LazyFrame):
         return extended
-    if type(data).__module__.partition(".")[0] == "pandas":
+    if is_pandas:
         added = extended.select(pl.nth(range(len(table.collect_schema()), len(extended.collect_schema()))))
         return data.assign(
             **{new.name: new.to_pandas(use_pyarrow_extension_array=True).array for new in added.collect()}

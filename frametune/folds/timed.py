@@ -9,6 +9,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.sources.dates import as_time
+from frametune.sources.zones import earlier
 
 Gap: TypeAlias = str | timedelta | float
 
@@ -76,6 +77,6 @@ def _earlier(starts: pl.Series, gap: Gap) -> pl.Series:
     if not isinstance(gap, str) or not gap[:1].isdigit():
         raise refusal
     try:
-        return starts.dt.offset_by(f"-{gap}")
+        return pl.select(earlier(pl.lit(starts), getattr(starts.dtype, "time_zone", None), gap)).to_series()
     except pl.exceptions.PolarsError as error:
         raise refusal from error

@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Sequence
+from datetime import timedelta, tzinfo
 from typing import Any, TypeAlias
 from warnings import catch_warnings
 
 import polars as pl
 
-from frametune.errors import FrametuneError, unknown
+from frametune.errors import FrametuneError
 from frametune.metrics.columns import column
 from frametune.sources.file import File
 from frametune.sources.grid import LINE
 from frametune.sources.inference import FILE
+from frametune.sources.names import numbered_repeats, require_columns
 from frametune.sources.paths import HAND_SAVED, find_files
 from frametune.sources.saved import read_saved
 from frametune.sources.typed import scan_typed
@@ -35,7 +37,7 @@ def open_table(
 ) -> pl.LazyFrame:
     """The table, once the columns named in `columns` are known to be there.
 
-    With `only` it has no others, which spares a CSV file the search for their types.
+    With `only` it has no others, which spares their conversion, and in a CSV file the search for their types.
 
     In files that people save by hand (CSV, workbooks, JSON), `columns` are matched up to spaces and letter
     case, and so are the labels in the `labels` columns, with one another and with `positive` and `classes`.
@@ -45,7 +47,7 @@ def open_table(
     if all(isinstance(path, str | os.PathLike) for path in paths):
         data = File(paths)
     if not isinstance(data, File):
-        table = _open_frame(data, columns)
+        table = _open_frame(data, columns, only)
     else:
         kind, files = find_files(data)
         if kind in HAND_SAVED:
@@ -53,10 +55,7 @@ def open_table(
             table = read_saved(data, files, columns=columns, labels=labels, spellings=spellings, only=only).table()
         else:
             table = scan_typed(data, kind, files, columns)
-    names = table.collect_schema().names()
-    for name in columns:
-        if name not in names:
-            raise unknown("column", name, names, taken=columns)
+    require_columns(columns, table.collect_schema().names())
     return table.select(map(column, dict.fromkeys(columns))) if only else table
 
 
@@ -69,19 +68,31 @@ def column_names(file: File, columns: Sequence[str] = ()) -> list[str]:
         return read_saved(file, paths, columns=columns, only=True).cells.drop(FILE, LINE).collect_schema().names()
 
 
-def _open_frame(data: Data, columns: Sequence[str]) -> pl.LazyFrame:
+def _open_frame(data: Data, columns: Sequence[str], only: bool) -> pl.LazyFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy()
     if _comes_from(data, "duckdb") and hasattr(data, "project"):
         from frametune.sources.relations import scan_relation
 
         return scan_relation(data, columns)
+    import pyarrow as pa
+
+    from frametune.sources.arrow import from_arrow, scan_dataset
+
     if _comes_from(data, "pandas") and hasattr(data, "columns"):
-        return _from_pandas(data).lazy()
+        # A named index, as set_index and groupby leave, holds data; an unnamed one is only row numbers.
+        levels = [at for at, name in enumerate(data.index.names) if name is not None and name not in data.columns]
+        frame = data.reset_index(levels, allow_duplicates=True) if levels else data
+        places = _places([str(name) for name in frame.columns], columns, only)
+        series = {name: frame.iloc[:, at] for name, at in places.items()}
+        table = from_arrow(pa.table({name: _from_series(values) for name, values in series.items()}), columns)
+        return table.cast({name: pl.Enum(bands) for name, values in series.items() if (bands := _bands(values))})
     if _comes_from(data, "pyarrow") and hasattr(data, "scanner"):
-        return pl.scan_pyarrow_dataset(data)
+        return scan_dataset(data, columns)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return pl.DataFrame(data).lazy()
+        rows = pa.table(data)
+        places = _places(rows.column_names, columns, only)
+        return from_arrow(pa.table({name: rows.column(at) for name, at in places.items()}), columns)
     raise FrametuneError(
         f"Cannot read a table from a {type(data).__name__}. Pass a Polars, pandas or Arrow table, a DuckDB "
         "relation, a path, a list of paths or an ft.File."
@@ -92,32 +103,48 @@ def _comes_from(data: Data, package: str) -> bool:
     return any(kind.__module__.partition(".")[0] == package for kind in type(data).__mro__)
 
 
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    # A named index, as set_index and groupby leave, holds data; an unnamed one is only row numbers.
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if levels:
-        frame = frame.reset_index(levels)
-    names = [str(name) for name in frame.columns]
-    for name in names:
-        if names.count(name) > 1:
-            raise FrametuneError(f"The table has {names.count(name)} columns named {name!r}. Rename them.")
-    return pl.DataFrame([_from_series(frame.iloc[:, at]).alias(name) for at, name in enumerate(names)])
+def _places(names: list[str], columns: Sequence[str], only: bool) -> dict[str, int]:
+    """Where each column to convert is."""
+    places = {name: at for at, name in numbered_repeats(dict(enumerate(names)), columns, "The table").items()}
+    require_columns(columns, list(places))
+    return {name: places[name] for name in columns} if only else places
 
 
-def _from_series(series: Any) -> pl.Series:
+def _from_series(series: Any) -> Any:
+    """The values as an Arrow array."""
     import pandas as pd
     import pyarrow as pa
 
+    if bands := _bands(series):
+        series = series.cat.rename_categories(bands)
+    elif series.dtype == "category" and series.cat.categories.inferred_type in ("datetime64", "datetime", "period"):
+        series = series.astype(series.cat.categories.dtype)
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     elif isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
-    elif isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype.name == "interval":
-        # The bands of pd.cut, kept in their own order.
-        bands = [str(band) for band in series.cat.categories]
-        return pl.Series(pa.array(series.cat.rename_categories(bands))).cast(pl.Enum(bands))
+    elif isinstance(series.dtype, pd.DatetimeTZDtype) and not _has_name(series.dt.tz):
+        series = series.dt.tz_localize(None)
+    elif series.dtype == object and pd.api.types.infer_dtype(series) == "datetime":
+        # Arrow would put every row in the zone of the first.
+        zones = {repr(time.tzinfo) for time in series.dropna()}
+        if len(zones) > 1:
+            series = series.astype("string") if "None" in zones else pd.to_datetime(series, utc=True)
     try:
-        return pl.Series(pa.array(series, from_pandas=True))
-    except (pa.ArrowException, OverflowError):
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
         # Objects of several types have only their text in common.
-        return pl.Series(pa.array(series.astype("string"), from_pandas=True))
+        return pa.array(
+            [str(value).encode(errors="replace") for value in series], pa.string(), series.isna().to_numpy()
+        )
+
+
+def _bands(series: Any) -> list[str]:
+    """The bands of pd.cut, in their own order."""
+    is_cut = series.dtype == "category" and series.cat.categories.dtype.name == "interval"
+    return [str(band) for band in series.cat.categories] if is_cut else []
+
+
+def _has_name(zone: tzinfo) -> bool:
+    """Arrow has no offsets with seconds, and calls dateutil's local zone by its winter's abbreviation."""
+    return type(zone).__name__ != "tzlocal" and not (zone.utcoffset(None) or timedelta(0)) % timedelta(minutes=1)

@@ -16,8 +16,10 @@ from polars.io.plugins import register_io_source
 
 from frametune.errors import FrametuneError, listing, unknown
 from frametune.sources import databases
+from frametune.sources.arrow import to_frame
 from frametune.sources.faults import QueryError
 from frametune.sources.file import option
+from frametune.sources.zones import zone_name
 
 _BATCH_ROWS = 250_000
 # Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken.
@@ -48,11 +50,13 @@ class _Source:
     ) -> None:
         self._opened = opened
         with _ONE_QUERY_AT_A_TIME, _explained(), opened() as relation:
-            selects = [_readable(position, kind) for position, kind in enumerate(relation.types, 1)]
+            zone = _zone(relation) if any(map(_is_zoned, relation.types)) else None
+            selects = [_readable(position, kind, zone) for position, kind in enumerate(relation.types, 1)]
             # DuckDB allows a name twice, and makes the names distinct on their way out.
             nulls = ", ".join(f"NULL AS {_quoted(name)}" for name in relation.columns)
             names = relation.limit(0).project(nulls).pl().columns
-            types = relation.limit(0).project(", ".join(selects)).pl().dtypes
+            empty = to_frame(relation.limit(0).project(", ".join(selects)).to_arrow_table())
+        types = empty.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone or "UTC")).dtypes
         self._schema = dict(zip(names, types, strict=True))
         self._selects = dict(zip(names, selects, strict=True))
         self._columns = [name for name in names if name in expected]
@@ -66,7 +70,7 @@ class _Source:
     ) -> Iterator[pl.DataFrame]:
         names = list(self._schema) if wanted is None else wanted or self._columns[:1] or list(self._schema)[:1]
         for batch in self._read(names, n_rows):
-            frame = pl.DataFrame(batch)
+            frame = to_frame(batch).cast({name: self._schema[name] for name in names})
             yield frame if predicate is None else frame.filter(predicate)
 
     def _read(self, names: list[str], n_rows: int | None) -> Iterator[pa.RecordBatch]:
@@ -97,14 +101,29 @@ class _Source:
             rows = relation if n_rows is None else relation.limit(n_rows)
             query = rows.project(", ".join(self._selects[name] for name in names))
             with closing(query.to_arrow_reader(_BATCH_ROWS)) as reader:
-                yield pa.RecordBatch.from_pylist([], reader.schema).rename_columns(names)
+                yield pa.record_batch([pa.nulls(0, kind) for kind in reader.schema.types], names)
                 yield from (batch.rename_columns(names) for batch in reader)
 
 
-def _readable(position: int, kind: duckdb.sqltypes.DuckDBPyType) -> str:
+def _is_zoned(kind: duckdb.sqltypes.DuckDBPyType) -> bool:
+    return str(kind).startswith(("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")) and not str(kind).endswith("]")
+
+
+def _zone(relation: duckdb.DuckDBPyRelation) -> str | None:
+    """The zone that the user has set, and otherwise UTC, never the machine's. None if Polars has none like it."""
+    setting = "(SELECT [value, scope] FROM duckdb_settings() WHERE name = 'TimeZone')"
+    [(_, (zone, scope))] = relation.limit(0).aggregate(f"count(*), {setting}").fetchall()
+    with duckdb.connect() as fresh:
+        is_default = scope == "GLOBAL" and fresh.sql(f"SELECT {setting}[1]").fetchall() == [(zone,)]
+    return "UTC" if is_default else zone_name(zone)
+
+
+def _readable(position: int, kind: duckdb.sqltypes.DuckDBPyType, zone: str | None) -> str:
     """The column in a type that Polars computes with: as its Decimal, an integer sum has 2 / 3 = 1."""
     if kind.id in ("hugeint", "uhugeint") or (kind.id == "decimal" and str(kind).endswith(",0)")):
         cast = "::BIGINT"
+    elif _is_zoned(kind) and zone is None:
+        cast = "::TIMESTAMP"
     else:
         cast = {"decimal": "::DOUBLE", "interval": "::VARCHAR", "union": "::VARCHAR"}.get(kind.id, "")
     return f"#{position}{cast} AS c{position}"
@@ -125,6 +144,7 @@ def _explained() -> Iterator[None]:
 @contextmanager
 def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelation]:
     with _connect(path) as connection:
+        connection.execute("SET TimeZone = 'UTC'")  # A view may work out dates.
         found = connection.sql(
             "SELECT table_schema, table_name FROM information_schema.tables ORDER BY table_name ^@ '_', 1, 2"
         )

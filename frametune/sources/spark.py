@@ -20,9 +20,11 @@ from pyspark.sql.types import UserDefinedType
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.columns import Column, column
 from frametune.sources import spark_tasks as tasks
+from frametune.sources.arrow import to_frame
 from frametune.sources.batches import PART, Batches, PerPart, Step, unchanged
 from frametune.sources.dates import deciding_rows
 from frametune.sources.faults import computing
+from frametune.sources.zones import zone_name
 
 PART_ROWS = 2_000_000
 FAN_IN = 32
@@ -99,6 +101,7 @@ class SparkRows(Batches):
 
 def open_spark(data: Any, used: Sequence[Column]) -> SparkRows:
     """The columns that the names and expressions use."""
+    data = _with_known_zone(data) if isinstance(data, DataFrame) else data
     places, header = _choose(data, used)
     frame = _numbered(data).select(*places)
     sizes = frame.select(sf.spark_partition_id().alias("id")).agg(sf.count("*"), sf.max("id"))
@@ -171,7 +174,7 @@ def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]
         empty = _numbered(data).select(*chosen).limit(0).toArrow().rename_columns(list(chosen.values()))
     except PySparkTypeError as error:
         raise FrametuneError(f"Spark cannot send one of the columns: {error} Cast it in Spark first.") from None
-    header = _in_zone(pl.DataFrame(empty), data.sparkSession.conf.get("spark.sql.session.timeZone"))
+    header = to_frame(empty).with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(_zone(data) or "UTC"))
     with computing():
         for part in expressions:
             header.select(part)  # fails before any job starts if the types do not suit it
@@ -179,17 +182,18 @@ def _choose(data: Any, used: Sequence[Column]) -> tuple[list[str], pl.DataFrame]
     return list(chosen), header
 
 
-def _in_zone(header: pl.DataFrame, zone: Any) -> pl.DataFrame:
-    """Periods start at midnight in the session's time zone, as those of Spark's date_trunc do."""
-    try:
-        return header.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
-    except pl.exceptions.ComputeError:
-        if not any(getattr(dtype, "time_zone", None) for dtype in header.dtypes):
-            return header
-        raise FrametuneError(
-            f"The session's time zone {zone!r} is not the name of a region. "
-            "Set spark.sql.session.timeZone to one such as 'Asia/Kolkata', or to 'UTC'."
-        ) from None
+def _zone(data: DataFrame) -> str | None:
+    """The zone that the session was given, and otherwise UTC, never the machine's. None if Polars has none like it."""
+    return zone_name(data.sparkSession.conf.get("spark.sql.session.timeZone", None) or "UTC")
+
+
+def _with_known_zone(data: DataFrame) -> DataFrame:
+    """The DataFrame, with the times of the local clock in place of timestamps if their zone has no name."""
+    if _zone(data):
+        return data
+    numbered = _numbered(data)
+    clocks = {name: numbered[name].cast("timestamp_ntz") for name, kind in numbered.dtypes if kind == "timestamp"}
+    return numbered.withColumns(clocks).toDF(*data.columns)
 
 
 def _require_row_wise(part: pl.Expr, schema: pl.Schema) -> None:

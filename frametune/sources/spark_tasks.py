@@ -19,6 +19,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from frametune.errors import FrametuneError
+from frametune.sources.arrow import to_frame
 from frametune.sources.batches import PART, PerPart, Step
 
 PARCELS = pa.schema({PART: pa.int64(), "content": pa.binary()})
@@ -140,7 +141,7 @@ def _gathered(header: pl.DataFrame, batches: Iterable[pa.RecordBatch]) -> Iterat
 
     def joined(held: list[pa.RecordBatch]) -> pl.DataFrame:
         table = pa.Table.from_batches(held).rename_columns(header.columns)
-        return pl.DataFrame(table).rechunk().cast(header.schema)
+        return to_frame(table).rechunk().cast(header.schema)
 
     held, rows, size = [], 0, 0
     for batch in batches:

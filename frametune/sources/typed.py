@@ -15,17 +15,22 @@ from frametune.sources.paths import Kind, partitions
 
 def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]) -> pl.LazyFrame:
     """The files as one table, with the columns of their hive folders."""
-    scans, schemas = {}, {}
+    scans, schemas, native = {}, {}, set()
     for path in paths:
         with reading(path, kind.name.title()):
-            scans[path] = _scan(file, kind, path, columns)
+            scan = _scan_without_polars(file, kind, path, columns)
+            if scan is None:
+                native.add(path)
+                reader = pl.scan_parquet if kind is Kind.PARQUET else pl.scan_ipc
+                scan = reader(path, glob=False, hive_partitioning=False)
+            scans[path] = scan
             schemas[path] = scans[path].collect_schema()
     folders = _folder_columns(paths)
     parts = {}
     for (schema, keys), run in groupby(paths, lambda path: (schemas[path], list(partitions(path)))):
         alike = list(run)
         added = {key: folders.schema[key] for key in keys if key not in schema}
-        if kind is Kind.PARQUET and len(added) == len(keys):
+        if kind is Kind.PARQUET and native.issuperset(alike) and len(added) == len(keys):
             # One scan of many files reads ahead, and skips folders that a filter rules out.
             hive = {"hive_partitioning": True, "hive_schema": added} if added else {}
             parts[alike[0]] = pl.scan_parquet(alike, glob=False, **hive)  # type: ignore[arg-type]
@@ -38,17 +43,14 @@ def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]
     return _stack(parts, columns)
 
 
-def _scan(file: File, kind: Kind, path: Path, columns: Sequence[str]) -> pl.LazyFrame:
-    if kind is Kind.PARQUET:
-        return pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    if kind is Kind.ARROW:
-        with path.open("rb") as stream:
-            if stream.read(6) != b"ARROW1":
-                return pl.read_ipc_stream(path.read_bytes()).lazy()
-        return pl.scan_ipc(path, glob=False, hive_partitioning=False)
-    from frametune.sources.relations import scan_database
+def _scan_without_polars(file: File, kind: Kind, path: Path, columns: Sequence[str]) -> pl.LazyFrame | None:
+    if kind is Kind.DUCKDB:
+        from frametune.sources.relations import scan_database
 
-    return scan_database(path, file.table, columns)
+        return scan_database(path, file.table, columns)
+    from frametune.sources.arrow import scan_file
+
+    return scan_file(path, is_parquet=kind is Kind.PARQUET, columns=columns)
 
 
 def _folder_columns(paths: list[Path]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 
 from frametune import analysis
 from frametune.analysis.evaluation import group_weights
-from frametune.analysis.grouping import By, Span, as_list, names_in
+from frametune.analysis.grouping import By, Span, are_named, as_list, names_in
 from frametune.analysis.opening import Estimates, Scores
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column, with_types
@@ -44,7 +44,12 @@ class Predicted:
         used = columns_of(self.truth, self.estimate, self.score, self.by, self.time, self.weight, cluster)
         labels = [part for part in columns_of(self.truth, self.estimate) if isinstance(part, str)]
         table = open_table(
-            self.data, columns=names_in(used), labels=labels, positive=self.positive, classes=self.classes
+            self.data,
+            columns=names_in(used),
+            labels=labels,
+            positive=self.positive,
+            classes=self.classes,
+            only=are_named(used),
         )
         return replace(self, data=table)
 

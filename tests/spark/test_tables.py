@@ -74,9 +74,12 @@ def test_periods_follow_the_time_zone_of_the_session(spark, on_spark):
     spark.conf.set("spark.sql.session.timeZone", "Asia/Kolkata")
     try:
         result = ft.evaluate(data, "y", estimate="guess", time="at", every="1mo", metrics=["mae"])
-        spark.conf.set("spark.sql.session.timeZone", "+05:30")
-        with pytest.raises(ft.FrametuneError, match=r"time zone '\+05:30' is not the name of a region"):
-            ft.evaluate(data, "y", estimate="guess", time="at", every="1mo")
+        for offset, sizes in {"+05:30": [1, 2], "GMT+04:15": [2, 1], "-03:30": [3]}.items():
+            spark.conf.set("spark.sql.session.timeZone", offset)
+            assert list(ft.evaluate(data, "y", estimate="guess", time="at", every="1d", metrics="mae")["n"]) == sizes
+        spark.conf.unset("spark.sql.session.timeZone")
+        unset = ft.evaluate(data, "y", estimate="guess", time="at", every="1d", metrics="mae")
+        assert unset.schema["period"].time_zone == "UTC"
     finally:
         spark.conf.set("spark.sql.session.timeZone", "UTC")
     assert [str(period) for period in result["period"]] == ["2024-01-01 00:00:00+05:30", "2024-02-01 00:00:00+05:30"]
