@@ -1,6 +1,8 @@
 """Setting up, fitting and asking any scikit-learn estimator."""
 
+import difflib
 import inspect
+import itertools
 import random
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -39,19 +41,46 @@ _PREDICT_THE_LIKELIEST = {
 # These label by the log odds, which may differ where the probabilities round to a tie.
 _LABEL_BY_LOG_ODDS = {ensemble.GradientBoostingClassifier, ensemble.HistGradientBoostingClassifier}
 _UNSUPERVISED = {"clusterer", "density_estimator", "outlier_detector"}
+_AS_ALIKE_AS_A_TYPO = 0.83
 
 
 def configured(model: Estimator, params: Params, *, seed: int, threads: int | None = None) -> Estimator:
     """An unfitted copy with these parameters, seeded, and using at most `threads` of its own."""
-    model = clone(model).set_params(**clone(dict(params), safe=False))
-    overrides = {}
+    model = _with_params(model, params)
+    overrides = _seeds(model, seed)
     for path, value in model.get_params().items():
-        name = path.rpartition("__")[2]
-        if name == "random_state" and value is None:
-            overrides[path] = seed
-        elif name == "n_jobs" and threads and isinstance(value, int) and not 0 < value <= threads:
+        if path.rpartition("__")[2] == "n_jobs" and threads and isinstance(value, int) and not 0 < value <= threads:
             overrides[path] = threads
     return model.set_params(**overrides)
+
+
+def has_like_members(model: Estimator, params: Params | None = None, *, seed: int = 0) -> bool:
+    """Whether `configured` gives some part of this unseeded model another seed than `seed` itself."""
+    return any(each != seed for each in _seeds(_with_params(model, params or {}), seed).values())
+
+
+def _with_params(model: Estimator, params: Params) -> Estimator:
+    return clone(model).set_params(**clone(dict(params), safe=False))
+
+
+def _seeds(model: Estimator, seed: int) -> dict[str, int]:
+    """A value for each unset `random_state`: `seed`, or one derived from it where a like member has that."""
+    params = model.get_params()
+    alike: dict[tuple[str, type], list[str]] = {}
+    for path in params:
+        owner, _, name = path.rpartition("__")
+        if name == "random_state":
+            # Candidates share a Pipeline's early steps, so the seeds of a step must not depend on the others.
+            step = path.partition("__")[0] if isinstance(model, Pipeline) else ""
+            alike.setdefault((step, type(params.get(owner, model))), []).append(path)
+    seeds: dict[str, int] = {}
+    for paths in alike.values():
+        taken = [params[path] for path in paths]
+        # Halved, since some libraries hold a seed in a signed 32-bit integer.
+        derived = (int(np.random.SeedSequence([seed, n]).generate_state(1)[0]) // 2 for n in itertools.count(1))
+        free = (each for each in itertools.chain([seed], derived) if each not in taken)
+        seeds |= {path: next(free) for path in paths if params[path] is None}
+    return seeds
 
 
 @contextmanager
@@ -127,7 +156,27 @@ def _check_names(model: Estimator, params: Params) -> None:
             continue
         if nested := [path for path in known if path.endswith(f"__{name}")]:
             raise FrametuneError(f"The parameter {name!r} belongs to a part of the model. Call it {nested[-1]!r}.")
-        raise unknown(f"{type(model).__name__} parameter", name, known)
+        path, _, keyword = name.rpartition("__")
+        owner = known.get(path) if path else model
+        if not (is_estimator(owner) and _takes_keyword(owner, keyword)):
+            raise unknown(f"{type(model).__name__} parameter", name, known)
+
+
+def _takes_keyword(model: Estimator, keyword: str) -> bool:
+    """Whether `__init__` takes it. One that takes any keyword would swallow a misspelling, so that is refused."""
+    initialisers = [vars(kind)["__init__"] for kind in type(model).__mro__ if "__init__" in vars(kind)]
+    own, *inherited = (inspect.signature(each).parameters for each in initialisers)
+    if not any(each.kind is each.VAR_KEYWORD for each in own.values()):
+        return keyword in own
+    declared = {name for parameters in (own, *inherited) for name in parameters}
+    close = difflib.get_close_matches(keyword, declared, 1, _AS_ALIKE_AS_A_TYPO)
+    if close and keyword not in declared:
+        kind = type(model).__name__
+        raise FrametuneError(
+            f"{kind} declares no parameter {keyword!r}. Did you mean {close[0]!r}? "
+            f"If it is meant as it is, set it on the model too, as in {kind}({keyword}=...)."
+        )
+    return True
 
 
 def last_step(model: Estimator) -> Estimator:
