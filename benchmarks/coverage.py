@@ -1,6 +1,6 @@
 """How often 95% intervals hold the true value, and how often tests find a difference that is not there.
 
-Run `python -m benchmarks.coverage`, which takes about eight CPU minutes and prints the tables of docs/intervals.md.
+Run `python -m benchmarks.coverage`, which takes about ten CPU minutes and prints the tables of docs/intervals.md.
 The true values come from scikit-learn, on one very large table from the same design.
 """
 
@@ -114,12 +114,45 @@ def false_alarms(design: Design, tables: int) -> dict[str, float]:
     return {metric: count / tables for metric, count in alarms.items()}
 
 
+def ranked(positives: int, negatives: int, auc: float, tables: int, *, spread: float = 1.0) -> pl.DataFrame:
+    """Normal scores with exactly this true AUC, from two correlated models. `spread` is the positives' deviation."""
+    rng, size = np.random.default_rng(5), positives + negatives
+    event = np.tile(np.arange(size) < positives, tables)
+    shared, gap = rng.normal(size=len(event)), ndtri(auc) * np.hypot(1, spread)
+    noises = {model: (shared + rng.normal(size=len(event))) / np.sqrt(2) for model in "ab"}
+    scores = {model: np.where(event, gap + spread * noise, noise) for model, noise in noises.items()}
+    return pl.DataFrame({"table": np.arange(len(event)) // size, "event": event, **scores})
+
+
+def auc_coverage(positives: int, negatives: int, auc: float, tables: int, *, spread: float = 1.0) -> float:
+    data = ranked(positives, negatives, auc, tables, spread=spread)
+    found = ft.evaluate(data, "event", score="a", metrics="roc_auc", by="table", ci=0.95)
+    return _share_by_metric([found], pl.lit(auc).is_between("lower", "upper"))["roc_auc"]
+
+
+def auc_rejections(positives: int, negatives: int, auc: float, tables: int) -> float:
+    data = ranked(positives, negatives, auc, tables)
+    found = ft.compare(data, "event", score=["a", "b"], metrics="roc_auc", by="table")
+    return _share_by_metric([found], pl.col("p_value") < 0.05)["roc_auc"]
+
+
+def by_positives() -> None:
+    aucs, tables = [0.6, 0.75, 0.85, 0.9, 0.95], max(1, rows(4_000))
+    heads = [*(f"AUC {auc}" for auc in aucs), "0.85, unequal spread", "ties rejected at 0.75"]
+    print(f"\n| positives | negatives | {' | '.join(heads)} |\n|{'--:|' * (len(heads) + 2)}")
+    for sizes in [(5, 200), (10, 10), (10, 200), (15, 200), (20, 20), (20, 200), (29, 200), (30, 200), (100, 200)]:
+        shares = [auc_coverage(*sizes, auc, tables) for auc in aucs]
+        shares += [auc_coverage(*sizes, 0.85, tables, spread=1.5), auc_rejections(*sizes, 0.75, tables)]
+        print(f"| {sizes[0]} | {sizes[1]} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
 def _share_by_metric(found: list[pl.DataFrame], condition: pl.Expr) -> dict[str, float]:
     return dict(pl.concat(found, how="diagonal").group_by("metric").agg(share=condition.mean()).iter_rows())
 
 
 def main() -> None:
     warnings.simplefilter("ignore", ft.AdviceWarning)
+    by_positives()
     usual = [PLAIN, WEIGHTED, CLUSTERED]
     studies = [
         ("Coverage", coverage, usual, 2_000),

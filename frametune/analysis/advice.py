@@ -3,21 +3,25 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from statistics import NormalDist
+from typing import Any
 
 import polars as pl
 
+from frametune.analysis.direction import Direction
+from frametune.analysis.opening import Scores, open_predictions
 from frametune.analysis.plan import Measure, Plan
 from frametune.analysis.task import Task
 from frametune.analysis.top import SLACK
 from frametune.errors import AdviceWarning, FrametuneWarning, warn
+from frametune.metrics.catalogue import Entry, Family
 from frametune.metrics.cells import Cells, binary_cells
+from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Input, comparable_labels
 from frametune.metrics.rows import AMOUNT
+from frametune.sources import Data
 
 _FEW_FLAGGED = 0.1
 """Flagged rows, as a share of the positives."""
-_LOW_AUC, _FALSE_ALARMS = 0.45, 0.005
 
 
 @contextmanager
@@ -32,11 +36,12 @@ class Advice:
     """Made before the rows are read, so that what it needs is gathered along with the metrics."""
 
     def __init__(self, plan: Plan, measures: Sequence[Measure]) -> None:
-        self._task, summary = plan.task, plan.task.summary
+        self._task = plan.task
         plain = [each for each in measures if not each.entry.keywords and each.entry.formula]
         self._accuracies = [each for each in plain if each.entry.name == "accuracy"]
-        self._aucs = [each for each in plain if each.entry.name == "roc_auc" and isinstance(each.prediction, Input)]
-        self._positives = [summary.count(each.truth.expr) for each in self._aucs]
+        contests = plan.task.contests() if sorts_scores(plan.entries) else ()
+        chosen = [each for each in contests if each.label is None or not plan.labels or each.label in plan.labels]
+        self._direction = Direction(plan.task, chosen)
         self._cells: dict[str | None, Cells] = {}
         if plan.is_binary and any("threshold" not in entry.keywords for entry in plan.of_labels):
             self._cells = event_cells(plan.task)
@@ -44,7 +49,7 @@ class Advice:
     def give(self) -> None:
         _first(map(self._no_better_than_guessing, self._accuracies))
         warn_of_few_flagged(self._task, self._cells)
-        _first(map(self._reversed, self._aucs, self._positives))
+        self._direction.advise()
 
     def _no_better_than_guessing(self, accuracy: Measure) -> str | None:
         summary = self._task.summary
@@ -66,20 +71,19 @@ class Advice:
             f"common class ({common / total:.3f}). Judge it by balanced_accuracy, mcc or average_precision instead."
         )
 
-    def _reversed(self, auc: Measure, positives: pl.Expr) -> str | None:
-        value, n = auc.over(self._task.summary), pl.col("n").cast(pl.Float64)
-        z = (value - 0.5) / ((n + 1) / (12 * positives * (n - positives))).sqrt()
-        found = self._task.summary.collect(value=value, z=z).drop_nulls()
-        low = found.filter(
-            pl.col("value") < _LOW_AUC, pl.col("z") < NormalDist().inv_cdf(_FALSE_ALARMS / max(1, len(found)))
-        )
-        if low.is_empty():
-            return None
-        where = f" in {low.height:,} of {self._task.table.size:,} groups" if self._task.table.size > 1 else ""
-        return (
-            f"roc_auc{_of(auc.model.name)} is clearly below 0.5{where} ({low['value'][0]:.3f}), so higher scores go "
-            "with negatives. Check positive=, or whether the score is that of the other class."
-        )
+
+def sorts_scores(entries: Sequence[Entry]) -> bool:
+    """Whether these metrics sort by the task's own scores, so that `evaluate` learns their direction for free."""
+    return any(entry.family is Family.RANKING and not entry.keywords for entry in entries)
+
+
+def advise_on_direction(data: Data, truth: Column, score: Scores, **shared: Any) -> None:
+    """That advice by itself, for rows whose other warnings have been given."""
+    with quietly():
+        task = Task(open_predictions(data, truth, score=score, **shared))
+        direction = Direction(task, list(task.contests()))
+        task.summary.collect()
+    direction.advise()
 
 
 def event_cells(task: Task) -> dict[str | None, Cells]:

@@ -10,22 +10,25 @@ from frametune.analysis.cell_metrics import check_of_cells, with_metrics
 from frametune.analysis.costs import Costs, CostsByCell
 from frametune.analysis.cuts import Outside, cut_at_every_score, scored
 from frametune.analysis.defaults import BINARY
+from frametune.analysis.direction import advise_if_in_doubt
 from frametune.analysis.grids import cells_at_end
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Scores, open_predictions
 from frametune.analysis.ranges import descend
-from frametune.analysis.table import GROUP, with_group
+from frametune.analysis.table import GROUP, reduce_by, with_group
 from frametune.analysis.task import Contest, Task
 from frametune.analysis.thresholds import as_result
 from frametune.analysis.top import SLACK, within_top
 from frametune.errors import FrametuneError, warn
 from frametune.metrics.catalogue import Metric, Metrics, resolve
 from frametune.metrics.cells import CELLS
-from frametune.metrics.columns import Column
+from frametune.metrics.columns import Column, ratio
 from frametune.metrics.inputs import Label, check_option
 from frametune.sources import Data
 
 Bounds: TypeAlias = Mapping[str, float]
+_PAIRS = (pl.col("tp") - pl.col("tp_above")) * (pl.col("tn") + (pl.col("fp") - pl.col("fp_above")) / 2)
+"""The pairs that a cut's own positives win against the negatives, with a tie counted as half."""
 
 
 def best_threshold(
@@ -65,7 +68,10 @@ def best_threshold(
     search = _Search(maximize, Costs(costs), top, at_least, at_most, metrics)
     shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
     task = Task(open_predictions(data, truth, score=score, extras=search.costs.columns, reserved=CELLS, **shared))
-    result = task.stack([(contest.model, contest.label, search.run(task, contest)) for contest in task.contests()])
+    contests = list(task.contests())
+    rows, areas = zip(*(search.run(task, contest) for contest in contests), strict=True)
+    result = task.stack([(each.model, each.label, found) for each, found in zip(contests, rows, strict=True)])
+    advise_if_in_doubt(task, contests, areas)
     if missing := result["threshold"].null_count():
         cause = "meets the bounds" if at_least or at_most or top is not None else "gives a defined value"
         where = f" in {missing:,} of {result.height:,} rows of the result" if result.height > 1 else ""
@@ -112,8 +118,10 @@ class _Search:
         self._used.append(entry.name)
         return pl.col(entry.name)
 
-    def run(self, task: Task, contest: Contest) -> pl.DataFrame:
+    def run(self, task: Task, contest: Contest) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Each group's best row, and its AUC, which the same sort gives."""
         table, costs = task.table, self.costs.of_rows(task)
+        positives = task.summary.sum(contest.event)
         highest = task.summary.largest(contest.score.number)
         nobody = cells_at_end(task, contest, flagged=False, costs=costs)
         # No threshold leaves out a score of inf, and a group without rows has no threshold at all.
@@ -122,13 +130,19 @@ class _Search:
         columns = ["threshold", *CELLS, *costs]
 
         def best_in_range(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
-            cuts = cut_at_every_score(rows, outside).rename({"score": "threshold"})
-            return with_group(self._best_of(cuts, [GROUP] if GROUP in rows.columns else [], columns))
+            swept = cut_at_every_score(rows, outside).rename({"score": "threshold"})
+            cuts = swept.select(*table.by, *columns, "positives", "negatives", pairs=_PAIRS).collect(engine="in-memory")
+            pairs = reduce_by(cuts.lazy(), table.by, [pl.sum("pairs")]).collect(engine="in-memory")
+            return with_group(pl.concat([self._best_of(cuts.lazy(), table.by, columns), pairs], how="diagonal"))
 
         found = descend(table, scored(contest.event, contest.score.number, table.weight) | costs, best_in_range)
-        rivals = pl.concat([nobody, found], how="diagonal").sort("threshold", descending=True).with_columns(**totals)
-        best = self._best_of(rivals.lazy(), [GROUP], columns)
-        return table.spread(as_result(table, best, list(self._shown.values()), self.costs))
+        rivals = pl.concat([nobody, found.drop_nulls("threshold").drop("pairs")], how="diagonal")
+        best = self._best_of(rivals.sort("threshold", descending=True).with_columns(**totals).lazy(), [GROUP], columns)
+        pairs = table.spread(found.group_by(GROUP).agg(pl.sum("pairs")))["pairs"]
+        every_pair = task.summary.total(contest.event) * task.summary.total(~contest.event)
+        sizes = {"positives": positives, "negatives": pl.col("n") - positives}
+        areas = task.summary.collect(auc=ratio(pl.lit(pairs), every_pair), **sizes)
+        return table.spread(as_result(table, best, list(self._shown.values()), self.costs)), areas
 
     def _best_of(self, cuts: pl.LazyFrame, by: list[str], columns: list[str]) -> pl.DataFrame:
         """`cuts` go from the highest threshold down, so the first of the best is the one to keep."""

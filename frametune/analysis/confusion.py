@@ -5,9 +5,9 @@ import polars as pl
 from frametune.analysis.advice import event_cells, warn_of_few_flagged
 from frametune.analysis.classes import label_pair
 from frametune.analysis.grouping import By, Span
-from frametune.analysis.limits import MOST_MATRIX_CLASSES, check_result_size
+from frametune.analysis.limits import MOST_MATRIX_CLASSES, check_result_size, stretches
 from frametune.analysis.opening import Estimates, Scores, open_predictions
-from frametune.analysis.table import GROUP, Model
+from frametune.analysis.table import GROUP, Model, of_groups
 from frametune.analysis.task import Task
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label, comparable_labels
@@ -50,22 +50,33 @@ def confusion_matrix(
         reserved=["truth", "estimate", "n"],
     )
     task = Task(predictions, threshold=threshold, top=top, most_classes=MOST_MATRIX_CLASSES)
-    result = task.stack([(model, None, _cells(task, model)) for model in task.models])
+    matrices = [_Matrix(task, model) for model in task.models]
+    result = pl.concat(
+        task.stack([(matrix.model, None, matrix.cells(groups)) for matrix in matrices])
+        for groups in stretches(task.table.size, sum(matrix.pairs.height for matrix in matrices))
+    )
     if task.has_event_score and not task.is_cut_stated:
         warn_of_few_flagged(task, event_cells(task))
     return result
 
 
-def _cells(task: Task, model: Model) -> pl.DataFrame:
-    truth, estimate, classes = label_pair(task, model)
-    check_result_size(task.table.size * len(task.models), len(classes) ** 2, "cells")
-    if isinstance(task.truth.dtype, pl.Enum) and truth.is_text:
-        classes = classes[classes.cast(task.truth.dtype, strict=False).arg_sort(nulls_last=True)]
-    observed, predicted = (labels.cast(classes.dtype) for labels in comparable_labels(truth, estimate))
-    found = task.summary.amounts_by(truth=observed, estimate=predicted)
-    return (
-        task.table.every_group.join(classes.to_frame("truth"), how="cross", maintain_order="left_right")
-        .join(classes.to_frame("estimate"), how="cross", maintain_order="left_right")
-        .join(found, on=[GROUP, "truth", "estimate"], how="left", maintain_order="left")
-        .select(pl.exclude(AMOUNT), n=pl.col(AMOUNT).fill_null(0).cast(task.table.amount_type))
-    )
+class _Matrix:
+    def __init__(self, task: Task, model: Model) -> None:
+        self._table, self.model = task.table, model
+        truth, estimate, classes = label_pair(task, model)
+        check_result_size(task.table.size, cells=len(classes) ** 2, models=len(task.models))
+        if isinstance(task.truth.dtype, pl.Enum) and truth.is_text:
+            classes = classes[classes.cast(task.truth.dtype, strict=False).arg_sort(nulls_last=True)]
+        observed, predicted = (labels.cast(classes.dtype) for labels in comparable_labels(truth, estimate))
+        self._found = task.summary.amounts_by(truth=observed, estimate=predicted).sort(GROUP)
+        self.pairs = classes.to_frame("truth").join(
+            classes.to_frame("estimate"), how="cross", maintain_order="left_right"
+        )
+
+    def cells(self, groups: range) -> pl.DataFrame:
+        return (
+            of_groups(self._table.every_group, groups)
+            .join(self.pairs, how="cross", maintain_order="left_right")
+            .join(of_groups(self._found, groups), on=[GROUP, "truth", "estimate"], how="left", maintain_order="left")
+            .select(pl.exclude(AMOUNT), n=pl.col(AMOUNT).fill_null(0).cast(self._table.amount_type))
+        )

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from frametune.analysis.cell_metrics import of_cells
-from frametune.analysis.grids import Thresholds, as_grid, cells_at_end, cells_at_scores, cells_on_grid
+from frametune.analysis.grids import Grid, Thresholds, as_grid, cells_at_end, cells_at_scores
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Scores, open_predictions
 from frametune.analysis.table import GROUP
@@ -43,14 +43,13 @@ def roc_curve(
     >>> roc_curve(pl.DataFrame({"y": [0, 1], "prob": [0.2, 0.9]}), "y", "prob").rows()
     [(-inf, 1.0, 0.0), (0.2, 1.0, 0.0), (0.9, 1.0, 1.0), (inf, 0.0, 1.0)]
     """
-    grid = None if thresholds is None else as_grid(thresholds)
 
-    def points(task: Task, contest: Contest) -> pl.DataFrame:
-        cells = _from_nobody(task, contest, grid).filter(pl.col("threshold") > -math.inf)
-        cells = pl.concat([cells, cells_at_end(task, contest, flagged=True)]).reverse()
+    def points(cells: pl.DataFrame, everybody: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        cells = pl.concat([cells.filter(pl.col("threshold") > -math.inf), everybody()]).reverse()
         return cells.select(GROUP, "threshold", _rate("sensitivity"), _rate("specificity"))
 
-    return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
 
 
 def pr_curve(
@@ -66,14 +65,14 @@ def pr_curve(
     positive: Label = None,
 ) -> pl.DataFrame:
     """`threshold recall precision` from the highest score down, after a first row of (inf, 0, 1) by convention."""
-    grid = None if thresholds is None else as_grid(thresholds)
 
-    def points(task: Task, contest: Contest) -> pl.DataFrame:
-        is_opening = pl.int_range(pl.len()) < task.table.size
+    def points(cells: pl.DataFrame, _: object) -> pl.DataFrame:
+        is_opening = pl.int_range(pl.len()) <= pl.max(GROUP) - pl.min(GROUP)
         precision = pl.when(is_opening).then(1.0).otherwise(_rate("precision"))
-        return _from_nobody(task, contest, grid).select(GROUP, "threshold", _rate("recall"), precision=precision)
+        return cells.select(GROUP, "threshold", _rate("recall"), precision=precision)
 
-    return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
 
 
 def gain_curve(
@@ -89,13 +88,13 @@ def gain_curve(
     positive: Label = None,
 ) -> pl.DataFrame:
     """`threshold share gain lift`: flagging this `share` of the rows finds `gain` of the positives."""
-    grid = None if thresholds is None else as_grid(thresholds)
 
-    def points(task: Task, contest: Contest) -> pl.DataFrame:
+    def points(cells: pl.DataFrame, _: object) -> pl.DataFrame:
         rates = {"share": _rate("detection_prevalence"), "gain": _rate("recall"), "lift": _rate("lift")}
-        return _from_nobody(task, contest, grid).select(GROUP, "threshold", **rates)
+        return cells.select(GROUP, "threshold", **rates)
 
-    return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
 
 
 def calibration_curve(
@@ -115,7 +114,11 @@ def calibration_curve(
     Empty bins are left out. With `weight`, `n` is the bin's weight.
     """
 
-    def points(task: Task, contest: Contest) -> pl.DataFrame:
+    task = Task(
+        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    )
+
+    def points(contest: Contest) -> pl.DataFrame:
         _require_probabilities(task, contest)
         table, each, index = task.table, task.table.weight, bin_of(contest.score, bins)
         sums = {"predicted": contest.score.number, "observed": contest.event}
@@ -133,7 +136,7 @@ def calibration_curve(
             n=size.fill_null(0).cast(table.amount_type),
         )
 
-    return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    return task.stack([(contest.model, contest.label, points(contest)) for contest in task.contests()])
 
 
 def decision_curve(
@@ -160,35 +163,45 @@ def decision_curve(
     def benefit(helped: pl.Expr, harmed: pl.Expr) -> pl.Expr:
         return ratio(helped - harmed * threshold / (1 - threshold), cells.total)
 
-    def points(task: Task, contest: Contest) -> pl.DataFrame:
+    task = Task(
+        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    )
+    for contest in task.contests():
         _require_probabilities(task, contest)
-        return (
-            cells_on_grid(task, contest, grid)
-            .reverse()
-            .select(
-                GROUP,
-                threshold,
-                net_benefit=benefit(cells.tp, cells.fp),
-                treat_all=benefit(cells.tp + cells.fn, cells.fp + cells.tn),
-                treat_none=0.0,
-            )
-        )
-
-    return _curves(points, data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    benefits = {
+        "net_benefit": benefit(cells.tp, cells.fp),
+        "treat_all": benefit(cells.tp + cells.fn, cells.fp + cells.tn),
+        "treat_none": pl.lit(0.0),
+    }
+    return Grid(task, grid).result(lambda _contest, _groups, found: found.select(GROUP, threshold, **benefits))
 
 
-def _curves(points: Callable[[Task, Contest], pl.DataFrame], data: Data, truth: Column, **shared: Any) -> pl.DataFrame:
+def _swept(
+    points: Callable[[pl.DataFrame, Callable[[], pl.DataFrame]], pl.DataFrame],
+    thresholds: Thresholds | None,
+    data: Data,
+    truth: Column,
+    **shared: Any,
+) -> pl.DataFrame:
+    """`points` gets a row for each group with nobody flagged, followed by the cells from the highest threshold down.
+    It may ask for the rows with everybody flagged too.
+    """
+    grid = None if thresholds is None else as_grid(thresholds)
     task = Task(open_predictions(data, truth, **shared))
-    return task.stack([(contest.model, contest.label, points(task, contest)) for contest in task.contests()])
 
+    def curve(contest: Contest, groups: range, falling: pl.DataFrame) -> pl.DataFrame:
+        def end(*, flagged: bool) -> pl.DataFrame:
+            return cells_at_end(task, contest, flagged=flagged)[groups.start : groups.stop]
 
-def _from_nobody(task: Task, contest: Contest, grid: list[float] | None) -> pl.DataFrame:
-    """A row for each group with nobody flagged, and then the cells from the highest threshold down."""
+        return points(pl.concat([end(flagged=False), falling]), lambda: end(flagged=True))
+
     if grid is None:
-        return pl.concat([cells_at_end(task, contest, flagged=False), cells_at_scores(task, contest)])
-    cells = cells_on_grid(task, contest, grid)
+        groups = range(task.table.size)
+        for contest in task.contests():
+            cells_at_end(task, contest, flagged=False)  # in the pass that checks the rows
+        return task.stack([(c.model, c.label, curve(c, groups, cells_at_scores(task, c))) for c in task.contests()])
     repeats_nobody = (pl.col("threshold") == math.inf) & (pl.col("tp") + pl.col("fp") == 0)
-    return pl.concat([cells_at_end(task, contest, flagged=False), cells.filter(~repeats_nobody)])
+    return Grid(task, grid).result(lambda c, groups, cells: curve(c, groups, cells.filter(~repeats_nobody).reverse()))
 
 
 def _rate(name: str) -> pl.Expr:

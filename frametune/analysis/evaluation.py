@@ -6,9 +6,11 @@ from typing import Any
 import polars as pl
 
 from frametune.analysis.advice import Advice
+from frametune.analysis.cell_metrics import of_cells
 from frametune.analysis.classes import label_pair
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.inference.settings import Resampling, check_share, check_table, refuse_spark
+from frametune.analysis.limits import stretches
 from frametune.analysis.opening import Estimates, Scores, open_predictions
 from frametune.analysis.plan import Averaging, Measure, Plan, needs_order
 from frametune.analysis.summary import Summary
@@ -16,9 +18,8 @@ from frametune.analysis.table import GROUP, Model
 from frametune.analysis.task import Task
 from frametune.errors import FrametuneError
 from frametune.metrics.catalogue import Family, Metrics, resolve
-from frametune.metrics.cells import class_cells, named_cells
+from frametune.metrics.cells import class_cells
 from frametune.metrics.columns import Column
-from frametune.metrics.define import in_range
 from frametune.metrics.inputs import Label, comparable_labels
 from frametune.sources import Data
 
@@ -92,6 +93,7 @@ def evaluate(
         weight=weight,
         positive=positive,
         extras=resampling.extras,
+        independent=ci is not None and cluster is None,
         reserved=["metric", "value", "n"],
     )
     if ci is None:
@@ -126,6 +128,8 @@ def plan_for(
 def measure(plan: Plan) -> list[pl.DataFrame]:
     """For each model: GROUP, `class` if per class, `metric value n`, and `n_positive` if binary."""
     task, summary = plan.task, plan.task.summary
+    if plan.lists_every_class:
+        plan.check_size()
     # Metrics of labels are read off one table of cells for all classes, not computed class by class.
     entries = [entry for entry in plan.entries if not (plan.is_per_class and entry.family is Family.LABELS)]
     measures = [list(plan.measures(model, entries)) for model in task.models]
@@ -153,26 +157,41 @@ def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task
 
 
 def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    found = others
-    if plan.of_labels:
-        truth, estimate, classes = label_pair(plan.task, model)
-        for label in plan.labels or ():
-            truth.equals(label)  # refuses a label of another type
-        every_class = plan.classes if others or plan.labels or plan.task.has_class_scores else None
-        cells = class_cells(plan.task.summary, *comparable_labels(truth, estimate), every_class)
-        each = plan.task.summary.collect(cells=cells).explode("cells", empty_as_null=True).unnest("cells")
-        found = others + [
-            each.select(
-                GROUP,
-                pl.col("class").cast(classes.dtype),
-                metric=pl.lit(entry.name),
-                value=in_range(entry.formula(named_cells(), **entry.keywords), entry.bounds),
-            )
-            for entry in plan.of_labels
-            if entry.formula
-        ]
     place = pl.col("metric").cast(pl.Enum([entry.name for entry in plan.entries]))
-    return [pl.concat(found, how="vertical_relaxed").sort("class", place)]
+
+    def in_order(found: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(found, how="vertical_relaxed").sort(GROUP, "class", place)
+
+    if not plan.of_labels:
+        return [in_order(others)]
+    summary, (truth, estimate, classes) = plan.task.summary, label_pair(plan.task, model)
+    for label in plan.labels or ():
+        truth.equals(label)  # refuses a label of another type
+    seen = summary.collect(cells=class_cells(summary, *comparable_labels(truth, estimate)), total=summary.total())
+
+    def of_stretch(groups: range) -> pl.DataFrame:
+        own = slice(groups.start, groups.stop)
+        cells = seen[own].drop("total").explode("cells", empty_as_null=True).unnest("cells")
+        if plan.lists_every_class:
+            cells = _for_every_class(cells, seen[own].drop("cells"), plan.classes)
+        named = [pl.col(GROUP), pl.col("class").cast(classes.dtype)]
+        found = [cells.select(*named, metric=pl.lit(entry.name), value=of_cells(entry)) for entry in plan.of_labels]
+        return in_order([*(each[own] for each in others), *found])
+
+    if not plan.lists_every_class:
+        return [of_stretch(range(seen.height))]
+    # Ranking and probability metrics come as a table for each class, which is slow to cut into many stretches.
+    return [of_stretch(groups) for groups in stretches(seen.height, 1 if others else len(plan.classes))]
+
+
+def _for_every_class(seen: pl.DataFrame, totals: pl.DataFrame, classes: list[Label]) -> pl.DataFrame:
+    """Where a class does not occur, every row is a true negative."""
+    listed = pl.Series("class", classes, strict=False).cast(seen["class"].dtype, strict=False).drop_nulls().unique()
+    return (
+        totals.join(listed.to_frame(), how="cross")
+        .join(seen, on=[GROUP, "class"], how="left")
+        .with_columns(pl.col("tp", "fp", "fn").fill_null(0), pl.col("tn").fill_null(pl.col("total")))
+    )
 
 
 def group_weights(data: Data, truth: Column, **shared: Any) -> pl.DataFrame:

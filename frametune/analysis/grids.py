@@ -1,22 +1,25 @@
 """The confusion cells at chosen thresholds, at every score, and at the two ends."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 import polars as pl
 
-from frametune.analysis.cuts import COSTS, Outside, cut_at_every_score, scored
-from frametune.analysis.limits import check_result_size
+from frametune.analysis.cuts import COSTS, Outside, amounts, cut_at_every_score, scored
+from frametune.analysis.direction import LOW_AUC
+from frametune.analysis.limits import check_result_size, stretches
 from frametune.analysis.ranges import descend
-from frametune.analysis.table import GROUP, with_group
+from frametune.analysis.table import GROUP, of_groups, with_group
 from frametune.analysis.task import Contest, Task
 from frametune.analysis.thinning import crowded_groups, kept_points
 from frametune.errors import FrametuneError
 from frametune.metrics.cells import CELLS
+from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import check_option
 
 Thresholds: TypeAlias = Iterable[float]
+_FLAGGED = ("tp", "fp")
 
 
 def as_grid(thresholds: Thresholds) -> list[float]:
@@ -31,37 +34,76 @@ def as_grid(thresholds: Thresholds) -> list[float]:
     return sorted(grid)
 
 
-def cells_on_grid(
-    task: Task, contest: Contest, grid: list[float], costs: Mapping[str, pl.Expr] | None = None
-) -> pl.DataFrame:
-    """GROUP, `threshold`, the cells and the costs, from the highest threshold down.
+class Counts:
+    """One pass counts the rows between each threshold and the next. The cells are running sums of those counts."""
 
-    One pass counts the rows between each threshold and the next. Those counts are then swept as weighted rows.
-    """
-    table, costs = task.table, costs or {}
-    check_result_size(table.size, len(grid), "thresholds")
-    slot = contest.score.thresholds_reached(grid) * 2 + contest.event
-    weight = {} if table.weight is None else {"weight": table.weight}
-    counts = table.reduce(keys={"slot": slot}, sums={**weight, **costs}).select(
-        GROUP,
-        *costs,
-        score=(pl.col("slot") // 2).cast(pl.Float64),
-        event=pl.col("slot") % 2 == 1,
-        weight=pl.col("weight" if weight else "n").cast(pl.Float64),
-    )
-    every_threshold = pl.select(score=pl.int_range(1, len(grid) + 1).cast(pl.Float64), event=False)
-    filled = pl.concat([counts, table.every_group.join(every_threshold, how="cross")], how="diagonal")
-    cuts = (
-        cut_at_every_score(filled.with_columns(pl.col("weight", *costs).fill_null(0)))
-        .filter(pl.col("score") > 0)
-        .collect()
-    )
-    thresholds = pl.Series("threshold", grid).gather(cuts["score"].cast(pl.Int64) - 1)
-    return cuts.select(GROUP, thresholds, *CELLS, *costs)
+    def __init__(self, task: Task, contest: Contest, grid: list[float], costs: Mapping[str, pl.Expr]) -> None:
+        table, self._grid, self._costs = task.table, pl.Series("threshold", grid), list(costs)
+        weight = {} if table.weight is None else {"weight": table.weight}
+        slot = contest.score.thresholds_reached(grid) * 2 + contest.event
+        found = table.reduce(keys={"slot": slot}, sums={**weight, **costs}).with_columns(
+            slot=pl.col("slot") // 2,
+            event=pl.col("slot") % 2 == 1,
+            weight=pl.col("weight" if weight else "n").cast(pl.Float64),
+        )
+        added = {**amounts(found.columns), "n": pl.col("n"), "n_positive": pl.col("n") * pl.col("event")}
+        sums = found.select(GROUP, "slot", **added).group_by(GROUP, "slot").sum()
+        self._counts = sums.sort(GROUP, "slot")
+
+    def cells(self, groups: range) -> pl.DataFrame:
+        """GROUP, `threshold`, the cells and the costs, from the lowest threshold up."""
+        counts, size = of_groups(self._counts, groups), len(self._grid)
+        first, slot = (counts[GROUP].cast(pl.Int64) - groups.start) * size, counts["slot"]
+        place = pl.int_range(len(groups) * size, eager=True)
+
+        def spread(name: str, cell: str) -> pl.Series:
+            """The counts, each at the last threshold that flags it or the first that does not."""
+            chosen, at = (slot > 0, first + slot - 1) if cell in _FLAGGED else (slot < size, first + slot)
+            return pl.zeros(len(place), pl.Float64, eager=True).scatter(at.filter(chosen), counts[name].filter(chosen))
+
+        sums = [(cell, "positive" if cell in ("tp", "fn") else "negative", cell) for cell in CELLS]
+        sums += [(name, name, cell) for cell, name in COSTS.items() if name in self._costs]
+        group = (place // size + groups.start).cast(pl.UInt32).alias(GROUP).set_sorted()
+        columns = [spread(name, cell).alias(column) for column, name, cell in sums]
+        # Each side is summed from its own end, so that an empty cell is exactly zero.
+        return pl.DataFrame([group, self._grid.gather(place % size), *columns]).with_columns(
+            pl.col(column).cum_sum(reverse=cell in _FLAGGED).over(GROUP) for column, _, cell in sums
+        )
+
+    def auc_floor(self) -> pl.DataFrame:
+        """For `advise_if_in_doubt`. The counts show the order of all pairs but those between the same thresholds."""
+        positive, negative = pl.col("positive"), pl.col("negative")
+        every_pair = positive.sum() * negative.sum()
+        least = ratio((positive * (negative.cum_sum() - negative)).sum(), every_pair)
+        likely = least + ratio((positive * negative).sum(), every_pair) / 2
+        # A score that clearly works at these thresholds is not worth a sort, however few they are.
+        return self._counts.group_by(GROUP).agg(
+            auc=pl.when(likely > 1 - LOW_AUC).then(likely).otherwise(least),
+            positives=pl.sum("n_positive").cast(pl.Float64),
+            negatives=pl.sum("n") - pl.sum("n_positive"),
+        )
+
+
+class Grid:
+    """The counts of every model and class, from which a result is made a stretch of groups at a time."""
+
+    def __init__(self, task: Task, grid: list[float], costs: Mapping[str, pl.Expr] | None = None) -> None:
+        self._task, self._size, self.contests = task, len(grid), list(task.contests())
+        classes = len(self.contests) // len(task.models)
+        check_result_size(task.table.size, thresholds=len(grid), models=len(task.models), classes=classes)
+        self.counts = [Counts(task, contest, grid, costs or {}) for contest in self.contests]
+
+    def result(self, rows: Callable[[Contest, range, pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        """`rows` gets the cells of some groups."""
+        task, counted = self._task, list(zip(self.contests, self.counts, strict=True))
+        return pl.concat(
+            task.stack([(each.model, each.label, rows(each, groups, counts.cells(groups))) for each, counts in counted])
+            for groups in stretches(task.table.size, self._size * len(counted))
+        )
 
 
 def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
-    """As `cells_on_grid`, with each of a group's distinct scores as a threshold. On Spark, `thinning` sets a cap."""
+    """GROUP, `threshold` and the cells at each distinct score, highest first. On Spark, `thinning` sets a cap."""
     crowded = crowded_groups(task.table, contest.score.number)
     by, kept = task.table.by, kept_points(crowded) if crowded else pl.lit(True)
 
@@ -75,7 +117,7 @@ def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
 def cells_at_end(
     task: Task, contest: Contest, *, flagged: bool, costs: Mapping[str, pl.Expr] | None = None
 ) -> pl.DataFrame:
-    """As `cells_on_grid`, with every row flagged (threshold -inf) or none (inf)."""
+    """As `Counts.cells`, with every row flagged (threshold -inf) or none (inf)."""
     summary, none = task.summary, pl.lit(0.0)
     filled = {"tp": contest.event, "fp": ~contest.event} if flagged else {"fn": contest.event, "tn": ~contest.event}
     cells = {cell: summary.total(filled[cell]) if cell in filled else none for cell in CELLS}

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import polars as pl
 
 from frametune.analysis.grouping import By, Span, are_named, as_list, key_columns, names_in
+from frametune.analysis.repeats import REPEATED, ROW, fold_columns
 from frametune.analysis.table import Model, Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
@@ -45,10 +46,14 @@ def open_predictions(
     time: str | None = None,
     every: Span = None,
     ordered: bool = False,
+    independent: bool = False,
     extras: Mapping[str, Column] | None = None,
     reserved: Sequence[str] = (),
 ) -> Predictions:
-    """`ordered` keeps the times, for a metric that needs their order. `reserved` names the result's own columns."""
+    """`ordered` keeps the times, for a metric that needs their order. `reserved` names the result's own columns.
+
+    If the rows are to be taken as `independent`, those of out-of-fold predictions have REPEATED among the extras.
+    """
     if time is not None and not isinstance(time, str):
         raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
     if time is not None and every is None and not ordered:
@@ -58,6 +63,8 @@ def open_predictions(
     scores = [part for *_, each in given for part in (each.values() if isinstance(each, Mapping) else as_list(each))]
     extras = extras or {}
     used = [truth, *estimates, *scores, *as_list(weight), *as_list(by), *as_list(time), *extras.values()]
+    if independent and fold_columns(data, names_in(used)):
+        extras, used = {**extras, REPEATED: ROW}, [*used, ROW]
     labels = [name for name in (truth, *estimates) if isinstance(name, str)]
     classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
     only = are_named(used)

@@ -10,6 +10,7 @@ import polars as pl
 from frametune.analysis import labelling
 from frametune.analysis.classes import label_pair, predicted_class
 from frametune.analysis.defaults import default_metrics
+from frametune.analysis.limits import check_result_size
 from frametune.analysis.table import Model
 from frametune.analysis.task import Task
 from frametune.errors import FrametuneError, unknown
@@ -98,6 +99,17 @@ class Plan:
     def classes(self) -> list[Label]:
         """The classes of a result per class."""
         return self.labels or label_pair(self.task, self.task.models[0])[2].to_list()
+
+    @property
+    def lists_every_class(self) -> bool:
+        """Whether each group has a row for every class, and not only for those that occur in it."""
+        has_others = len(self.of_labels) < len(self.entries)
+        return self.is_per_class and bool(has_others or self.labels or self.task.has_class_scores)
+
+    def check_size(self) -> None:
+        classes = len(self.classes) if self.is_per_class else 1
+        sizes = {"classes": classes, "metrics": len(self.entries), "models": len(self.task.models)}
+        check_result_size(self.task.table.size, **sizes)
 
     def measures(self, model: Model, entries: Sequence[Entry] | None = None) -> Iterator[Measure]:
         """In the order of the result's rows."""

@@ -142,7 +142,8 @@ class Table:
         for name in self.groups.columns:
             if name in result.columns and name != GROUP:
                 raise clash(name)
-        result = result.sort(GROUP, maintain_order=True)
+        if not result[GROUP].is_sorted():
+            result = result.sort(GROUP, maintain_order=True)
         return self.groups[result[GROUP]].hstack(result.drop(GROUP))
 
     def _account(self, found: pl.DataFrame) -> None:
@@ -188,6 +189,12 @@ def aggregate(
         )
 
     return with_group(rows.reduce(partial, lambda stack: reduce_by(stack, on, [*totals, pl.col("n").sum()])))
+
+
+def of_groups(found: pl.DataFrame, groups: range) -> pl.DataFrame:
+    """The rows of these groups, in a table that is sorted by GROUP."""
+    start, stop = found[GROUP].search_sorted(pl.Series([groups.start, groups.stop], dtype=pl.UInt32))
+    return found[start:stop]
 
 
 def reduce_by(rows: pl.LazyFrame, keys: Sequence[str], values: Sequence[pl.Expr]) -> pl.LazyFrame:

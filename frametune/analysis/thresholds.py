@@ -7,7 +7,8 @@ import polars as pl
 from frametune.analysis.cell_metrics import check_of_cells, with_metrics
 from frametune.analysis.costs import Costs, CostsByCell
 from frametune.analysis.defaults import BINARY
-from frametune.analysis.grids import Thresholds, as_grid, cells_on_grid
+from frametune.analysis.direction import advise_if_in_doubt
+from frametune.analysis.grids import Grid, Thresholds, as_grid
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Scores, open_predictions
 from frametune.analysis.table import GROUP, Table
@@ -50,14 +51,12 @@ def threshold_metrics(
     shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
     task = Task(open_predictions(data, truth, score=score, extras=priced.columns, reserved=CELLS, **shared))
 
-    parts = []
-    for contest in task.contests():
-        if thresholds is None:
-            advice = "the default thresholds run from 0 to 1. Give thresholds= on the scale of the scores."
-            task.table.require(contest.score, contest.score.number.is_between(0, 1), advice)
-        cells = cells_on_grid(task, contest, grid, priced.of_rows(task)).reverse()
-        parts.append((contest.model, contest.label, as_result(task.table, cells, entries, priced)))
-    return task.stack(parts)
+    for contest in task.contests() if thresholds is None else ():
+        advice = "the default thresholds run from 0 to 1. Give thresholds= on the scale of the scores."
+        task.table.require(contest.score, contest.score.number.is_between(0, 1), advice)
+    counted = Grid(task, grid, priced.of_rows(task))
+    advise_if_in_doubt(task, counted.contests, [counts.auc_floor() for counts in counted.counts])
+    return counted.result(lambda _contest, _groups, cells: as_result(task.table, cells, entries, priced))
 
 
 def as_result(table: Table, cells: pl.DataFrame, entries: Sequence[Entry], costs: Costs) -> pl.DataFrame:

@@ -59,15 +59,18 @@ def binary_cells(rows: Rows, event: pl.Expr, flagged: pl.Expr) -> Cells:
 
 
 def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[Label] | None = None) -> pl.Expr:
-    """A list of `class tp fp fn tn`, for each class seen or each of `labels`."""
+    """A list of `class tp fp fn tn count`, for each class seen, or each of `labels`.
+
+    The labels that were not seen all have the same cells. One entry stands for them: its class is null, and its
+    `count` says how many they are. So the list is no longer than the rows need.
+    """
     right = field(AMOUNT) * (field("truth") == field("estimate"))
     wrong, none = field(AMOUNT) - right, field(AMOUNT) * 0
     parts = pl.struct(key=field("truth"), tp=right, fp=none, fn=wrong).append(
         pl.struct(key=field("estimate"), tp=none, fp=wrong, fn=none)
     )
     if labels is not None:
-        listed = pl.lit(pl.Series(labels, strict=False)).cast(pl.dtype_of(field("truth")), strict=False)
-        parts = parts.append(pl.struct(key=listed, tp=0.0, fp=0.0, fn=0.0))
+        parts = parts.append(pl.struct(key=pl.lit(None).cast(pl.dtype_of(field("truth"))), tp=0.0, fp=0.0, fn=0.0))
     sums = pl.struct(field("key").alias("class"), *(field(cell).sum().over(field("key")) for cell in CELLS[:3]))
 
     # TN follows from either margin. The smaller answer is exactly zero whenever a margin is.
@@ -77,25 +80,28 @@ def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[
         rows.tally(truth=truth, estimate=estimate)
         .list.eval(parts)
         .list.eval(sums.filter(field("key").is_first_distinct()))
-        .list.eval(pl.element().struct.with_fields(tn=tn.clip(0)))
+        .list.eval(pl.element().struct.with_fields(tn=tn.clip(0), count=1.0))
     )
     if labels is None:
         return classes
     wanted = pl.lit(pl.Series(labels, strict=False)).cast(pl.dtype_of(field("class")), strict=False)
-    return classes.list.filter(field("class").is_in(wanted.implode()))
+    is_unseen = field("class").is_null()
+    count = pl.when(is_unseen).then(len(set(labels)) - (~is_unseen).sum().cast(pl.Float64)).otherwise(1.0)
+    kept = classes.list.filter(is_unseen | field("class").is_in(wanted.implode()))
+    return kept.list.eval(pl.element().struct.with_fields(count=count))
 
 
 def across_classes(classes: pl.Expr, formula: Formula, average: Average | None) -> pl.Expr:
     """A formula averaged over the classes where it is defined or, without `average`, taken on all at once."""
-    value = formula(_EACH_CLASS)
+    value, count = formula(_EACH_CLASS), field("count")
     match average:
         case None:
             return classes.list.agg(value)
         case "macro":
-            return classes.list.agg(value.mean())
+            return classes.list.agg(ratio((value * count).sum(), (value.is_not_null() * count).sum()))
         case "weighted":
             support = (_EACH_CLASS.tp + _EACH_CLASS.fn) * value.is_not_null()
             return classes.list.agg(ratio((value * support).sum(), support.sum()))
         case "micro":
-            return classes.list.agg(formula(Cells(*(field(cell).sum() for cell in CELLS))))
+            return classes.list.agg(formula(Cells(*((field(cell) * count).sum() for cell in CELLS))))
     raise unknown("average", average, ["macro", "weighted", "micro"])

@@ -11,7 +11,7 @@ def _given_negatives(sweep: Sweep, x: pl.Expr) -> pl.Expr:
     return pl.when(sweep.negatives > 0).then(x)
 
 
-def _auc(sweep: Sweep) -> pl.Expr:
+def area(sweep: Sweep) -> pl.Expr:
     beaten = sweep.negatives - (sweep.fp + sweep.fp_above) / 2
     return sweep.mean(ratio(beaten, sweep.negatives))
 
@@ -26,7 +26,7 @@ def roc_auc(sweep: Sweep) -> pl.Expr:
     >>> pl.DataFrame({"y": [1, 0, 1, 0], "prob": [0.7, 0.7, 0.7, 0.2]}).select(roc_auc("y", "prob")).item()
     0.75
     """
-    return _auc(sweep)
+    return area(sweep)
 
 
 @ranking_metric()
@@ -54,7 +54,7 @@ def gini(sweep: Sweep) -> pl.Expr:
 
     Null when the truth has one class. SQL: ``ft_gini(truth, score)``.
     """
-    return 2 * _auc(sweep) - 1
+    return 2 * area(sweep) - 1
 
 
 @ranking_metric()

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from frametune import analysis
+from frametune.analysis.advice import sorts_scores
 from frametune.analysis.grouping import By, Span
 from frametune.analysis.opening import Estimates, Scores
 from frametune.analysis.plan import Averaging
@@ -86,7 +87,7 @@ def record(
     if isinstance(metrics, Iterator):
         metrics = list(metrics)
     predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every).opened(
-        options.get("cluster")
+        options.get("cluster"), options.get("ci")
     )
     options |= {"metrics": metrics, "threshold": threshold, "top": top, "average": average}
     result = _evaluate(predicted, options, store if is_update else None, name)
@@ -95,6 +96,8 @@ def record(
     cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
     with analysis.quietly():
         quantiles = grids.quantiles(predicted.data, score)
+    if score is not None and not sorts_scores(resolve(measured)):
+        predicted.advise_on_direction()
     label = None if positive is None else str(positive)
     details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
 

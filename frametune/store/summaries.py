@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from frametune import analysis
+from frametune.analysis.advice import advise_on_direction
 from frametune.analysis.evaluation import group_weights
 from frametune.analysis.grouping import By, Span, are_named, as_list, names_in
 from frametune.analysis.opening import Estimates, Scores
+from frametune.analysis.repeats import fold_columns
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column, with_types
 from frametune.metrics.inputs import Label
 from frametune.sources import Data, is_spark, open_table
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,13 @@ class Predicted:
         models = self.score if isinstance(self.score, list | tuple) else [self.score]
         return list(dict.fromkeys(label for model in models if isinstance(model, Mapping) for label in model))
 
-    def opened(self, cluster: Column | None) -> "Predicted":
+    def opened(self, cluster: Column | None, ci: float | None) -> "Predicted":
         """With the table opened, so that a file is parsed and a relation is run once for all that is asked."""
         if is_spark(self.data):
             return self
         used = columns_of(self.truth, self.estimate, self.score, self.by, self.time, self.weight, cluster)
+        if ci is not None and cluster is None:
+            used += fold_columns(self.data, names_in(used))
         labels = [part for part in columns_of(self.truth, self.estimate) if isinstance(part, str)]
         table = open_table(
             self.data,
@@ -63,11 +70,16 @@ class Predicted:
         except FrametuneError:
             return None
 
+    def advise_on_direction(self) -> None:
+        """A night without positives or labels has no direction."""
+        with suppress(FrametuneError):
+            self._ask(advise_on_direction)
+
     def cells(self, thresholds: set[float]) -> pl.DataFrame:
         """The confusion cells at these thresholds, after the totals at -inf."""
         return self._ask(analysis.threshold_metrics, thresholds=sorted({-math.inf, *thresholds}), metrics=["accuracy"])
 
-    def _ask(self, function: Callable[..., pl.DataFrame], **options: Any) -> pl.DataFrame:
+    def _ask(self, function: Callable[..., Answer], **options: Any) -> Answer:
         truth = self.truth
         if estimates := [column(part) for part in columns_of(self.estimate)]:
             # A row that lacks its estimate is out of the metrics, so it stays out of the curves too.

@@ -25,6 +25,10 @@ _TRIALS: dict[str, Callable[[Cells], pl.Expr]] = {
 }
 _AREAS = {"roc_auc": 1.0, "gini": 2.0}
 """How far each moves when the area moves by one."""
+_ENOUGH = 30
+"""With this many rows in each class, DeLong's interval is used as it is."""
+_LEAST_VARIANCE = 0.2
+"""Set by simulation: a little under the 1/4 to 1/3 of Hanley and McNeil's model, so that it is seldom too much."""
 
 
 def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
@@ -55,7 +59,10 @@ def event_of(measure: Measure) -> pl.Expr:
 
 
 def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None = None) -> pl.DataFrame:
-    """GROUP and the standard `error` of the area, or of its difference from the baseline's."""
+    """GROUP, the standard `error` of the area or of its difference from the baseline's, and the classes' sizes.
+
+    `fewer` is the size of the smaller class, and `scarcity` is 1 / positives + 1 / negatives.
+    """
     event = pl.col("event")
     others = pl.len().over(GROUP) - pl.len().over(GROUP, event)
 
@@ -71,10 +78,35 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None 
         .with_columns(event=event_of(measure))
         .select(GROUP, event, placed=placed)
         .group_by(GROUP, event)
-        .agg(variance=pl.col("placed").sort().var() / pl.len())
+        .agg(pl.len(), variance=pl.col("placed").sort().var() / pl.len())
     )
     error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[formula_name(measure.entry)])
-    return of_class.group_by(GROUP).agg(error=error).collect(engine="in-memory")
+    sizes = {"fewer": pl.min("len"), "scarcity": (1 / pl.col("len")).sum()}
+    return of_class.group_by(GROUP).agg(error=error, **sizes).collect(engine="in-memory")
+
+
+def area_bounds(measure: Measure, value: pl.Expr, level: float) -> tuple[pl.Expr, pl.Expr]:
+    """Over the columns of `delong_error`.
+
+    A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
+    its error low together. So the variance gets a floor, and the interval is laid on the logit scale.
+    """
+    z, error, scale = normal_quantile(level), pl.col("error"), _AREAS[formula_name(measure.entry)]
+    area = 1 - (1 - value) / scale
+    spread = area * (1 - area)
+    floored = pl.max_horizontal(error / scale, (_LEAST_VARIANCE * spread * pl.col("scarcity")).sqrt())
+
+    def bound(reach: float) -> pl.Expr:
+        by_logit = area / (area + (1 - area) * (-reach * floored / spread).exp())
+        return pl.when(pl.col("fewer") < _ENOUGH).then(1 - (1 - by_logit) * scale).otherwise(value + reach * error)
+
+    return bound(-z), bound(z)
+
+
+def paired_error() -> pl.Expr:
+    """Over the columns of `delong_error`. With a small class it is widened, about as Student's t would."""
+    fewer = pl.col("fewer")
+    return pl.col("error") * pl.when(fewer < _ENOUGH).then(fewer / (fewer - 1)).otherwise(1)
 
 
 def normal_quantile(level: float) -> float:

@@ -49,7 +49,7 @@ def compare(
     >>> scores = pl.DataFrame({"y": [0, 0, 0, 1, 1, 1], "old": [1, 5, 3, 2, 4, 6], "new": [1, 2, 4, 3, 5, 6]})
     >>> found = compare(scores, "y", score=["old", "new"], metrics="roc_auc")
     >>> found.select("model", "baseline", pl.col("difference", "p_value").round(2)).rows()
-    [('new', 'old', 0.22, 0.37)]
+    [('new', 'old', 0.22, 0.55)]
     """
     refuse_spark(data, "compare")
     check_share("ci", ci, 0.95)
@@ -74,6 +74,7 @@ def compare(
         weight=weight,
         positive=positive,
         extras=resampling.extras,
+        independent=cluster is None,
         reserved=["model", *_COLUMNS],
     )
     check_table(plan, "compare")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from frametune.analysis.inference.settings import CLUSTER
+from frametune.analysis.repeats import REPEATED
 from frametune.analysis.table import GROUP, with_group
 from frametune.analysis.task import Task
 from frametune.sources.batches import unchanged
@@ -27,7 +28,8 @@ class Group:
 def held_rows(task: Task) -> pl.DataFrame:
     """The complete rows, with GROUP."""
     task.table.check()
-    return with_group(task.table.rows.reduce(unchanged, unchanged))
+    rows, row = with_group(task.table.rows.reduce(unchanged, unchanged)), task.predictions.extras.get(REPEATED)
+    return rows if row is None else rows.drop(row.expr.meta.output_name())
 
 
 def groups_of(task: Task, rows: pl.DataFrame, seed: int) -> list[Group]:

@@ -19,12 +19,15 @@ from frametune.analysis.inference.settings import Resampling
 from frametune.analysis.inference.steps import Array
 from frametune.analysis.inference.threads import in_threads
 from frametune.analysis.plan import Measure, Plan
+from frametune.analysis.repeats import REPEATED, warn_of_repeats
 from frametune.analysis.table import GROUP
 from frametune.analysis.task import Task
 from frametune.errors import AdviceWarning, listing, warn
 
 _FOUND = ["lower", "upper", "p_value"]
 _UNKNOWN = (math.nan, math.nan, math.nan)
+_AT_ONCE, _FEW_STATISTICS = 10_000_000, 50
+"""The most that statistics times resamples may be and, with more than a few statistics, statistics times rows."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ def with_intervals(
     If `paired`, the results are those of the models after the first, and their `difference` also gets a `p_value`.
     """
     task = plan.task
+    warn_of_repeats(task.table, task.predictions.extras.get(REPEATED))
     measures = [list(plan.measures(model)) for model in task.models]
     baselines: Sequence[Measure | None] = measures.pop(0) if paired else [None] * len(measures[0])
     statistics = [Statistic(*pair) for of_model in measures for pair in zip(of_model, baselines, strict=True)]
@@ -89,8 +93,11 @@ def _estimate(task: Task, statistics: list[Statistic], level: float, resampling:
         for i, each in enumerate(statistics):
             if is_plain and classical.is_area(each.measure):
                 found[i] = _by_delong(task, rows, each, level)
-        if others := {i: each for i, each in enumerate(statistics) if i not in found}:
-            found |= zip(others, _by_bootstrap(task, rows, list(others.values()), level, resampling), strict=True)
+        others = [i for i in range(len(statistics)) if i not in found]
+        # The draws depend on the seed alone, so taking the statistics a few at a time changes no bound.
+        step = min(max(_FEW_STATISTICS, _AT_ONCE // rows.height), _AT_ONCE // resampling.resamples)
+        for some in (others[start : start + step] for start in range(0, len(others), step)):
+            found |= zip(some, _by_bootstrap(task, rows, [statistics[i] for i in some], level, resampling), strict=True)
     return [found[i] for i in range(len(statistics))]
 
 
@@ -107,13 +114,14 @@ def _by_delong(task: Task, rows: pl.DataFrame, statistic: Statistic, level: floa
     measure, baseline = statistic.measure, statistic.baseline
     area = measure.over(task.summary) - (0 if baseline is None else baseline.over(task.summary))
     found = task.summary.collect(value=area).join(classical.delong_error(rows, measure, baseline), on=GROUP)
-    value, error = pl.col("value"), pl.col("error")
+    value, error = pl.col("value"), classical.paired_error()
     is_same = (error < 1e-12) & (value.abs() < 1e-12) & (baseline is not None)
     reach = classical.normal_quantile(level) * error
+    lower, upper = classical.area_bounds(measure, value, level) if baseline is None else (value - reach, value + reach)
     return found.filter((error >= 1e-12) | is_same).select(
         GROUP,
-        lower=(value - reach).clip(*statistic.bounds),
-        upper=(value + reach).clip(*statistic.bounds),
+        lower=lower.clip(*statistic.bounds),
+        upper=upper.clip(*statistic.bounds),
         p_value=pl.when(is_same).then(1.0).otherwise(2 * ndtr(-value.abs() / error)),
     )
 

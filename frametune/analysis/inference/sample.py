@@ -31,7 +31,7 @@ class Sample:
         self._rows = rows = rows.drop_nulls(MEMBER)
         self._held, self._units = _numbered(rows[MEMBER].to_numpy() % MOST_UNITS)
         self._weights = np.ones(rows.height) if kernel.weight is None else rows.select(kernel.weight).to_numpy()[:, 0]
-        self._cells = len(self._held)
+        self._cells = max(len(self._held), len(values))
         self._parts: list[Callable[[Array], dict[str, Any]]] = []
 
         asked = rows.with_columns(

@@ -10,7 +10,7 @@ from frametune.analysis.inference.groups import FEWEST_MEMBERS, Group, groups_of
 from frametune.analysis.inference.levels import Levels, levels_of
 from frametune.analysis.inference.settings import Resampling
 from frametune.analysis.inference.threads import in_threads
-from frametune.analysis.inference.weakness import Reference, question_of
+from frametune.analysis.inference.weakness import Question, Reference, question_of
 from frametune.analysis.plan import Plan
 from frametune.analysis.table import GROUP
 from frametune.errors import FrametuneError, listing, warn
@@ -39,24 +39,20 @@ def search(
 
     questions = [question_of(each, task.table.weight) for model in task.models for each in plan.measures(model)]
 
-    def test_slices(group: Group) -> list[tuple[object, ...]]:
-        references = [Reference(question, group, resampling) for question in questions]
+    def test_slices(group: Group, question: Question) -> list[tuple[object, ...]]:
+        reference, model = Reference(question, group, resampling), question.measure.model.name
         return [
-            (
-                group.number,
-                model.name,
-                *_names(levels, codes),
-                *reference.test(chosen, fdr),
-                reference.value,
-                len(chosen),
-            )
+            (group.number, model, *_names(levels, codes), *reference.test(chosen, fdr), reference.value, len(chosen))
             for codes, chosen in _slices(group.rows, cuts, min_rows)
-            for model, reference in zip(task.models, references, strict=True)
         ]
+
+    def test_group(group: Group) -> list[tuple[object, ...]]:
+        """Model by model, since each holds its draws."""
+        return [row for question in questions for row in test_slices(group, question)]
 
     groups = [group for group in groups_of(task, rows, resampling.seed) if group.rows.height > min_rows]
     with threadpool_limits(1, "blas"):
-        slices = pl.DataFrame(list(chain.from_iterable(in_threads(test_slices, groups))), _SCHEMA, orient="row")
+        slices = pl.DataFrame(list(chain.from_iterable(in_threads(test_group, groups))), _SCHEMA, orient="row")
     _warn_of_untested(slices, min_rows)
     # Benjamini and Hochberg's adjustment.
     p = pl.col("p_value")

@@ -66,6 +66,7 @@ def check_table(plan: Plan, what: str) -> None:
             f"{what} takes at most {MOST_CLASSES} classes one by one, not {len(plan.classes):,}. "
             "Choose some with labels=, or ask for an average."
         )
+    plan.check_size()
     if cluster := plan.task.predictions.extras.get(CLUSTER):
         if cluster.dtype == pl.Object:
             raise FrametuneError(f"{cluster.title} holds Python objects, which are no ids. Give text or numbers.")

@@ -10,6 +10,7 @@ from frametune.analysis.inference.classical import formula_name
 from frametune.analysis.inference.settings import Resampling, check_share, check_table, refuse_spark
 from frametune.analysis.opening import Estimates, Scores
 from frametune.analysis.plan import Averaging, Plan
+from frametune.analysis.repeats import REPEATED, warn_of_repeats
 from frametune.analysis.table import GROUP
 from frametune.errors import FrametuneError
 from frametune.metrics.catalogue import Metric
@@ -92,6 +93,7 @@ def weak_slices(
         weight=weight,
         positive=positive,
         extras={**resampling.extras, **{f"slicing column {name!r}": given for name, given in columns.items()}},
+        independent=cluster is None,
         reserved=_COLUMNS,
     )
     task, entry = plan.task, plan.entries[0]
@@ -105,6 +107,7 @@ def weak_slices(
     task.summary.collect(
         *(each.over(task.summary).alias(f"of {model.name}") for model in task.models for each in plan.measures(model))
     )
+    warn_of_repeats(task.table, task.predictions.extras.get(REPEATED))
     from frametune.analysis.inference.search import search
 
     inputs = {name: task.predictions.extras[f"slicing column {name!r}"] for name in columns}
