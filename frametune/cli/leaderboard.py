@@ -29,7 +29,9 @@ def announce(runs: list["Run"], db: Path, format: str, *, test: bool) -> "Fit | 
         board = connection.sql(_BOARD, params={"runs": [run.name for run in runs]}).pl()
     leaders = board.filter(pl.col("metric") == pl.col("main_metric"))
     firsts = leaders.group_by("run", maintain_order=True).first()
-    best = firsts.sort(_loss(firsts["metric"][0]), nulls_last=True, maintain_order=True).row(0, named=True)
+    losses = pl.concat(run._results.losses().with_columns(run=pl.lit(run.name)) for run in runs)
+    firsts = firsts.join(losses, on=["run", "metric", "candidate"], how="left", maintain_order="left")
+    best = firsts.sort("loss", nulls_last=True, maintain_order=True).row(0, named=True)
     fit = next(run for run in runs if run.name == best["run"]).last_fit() if test else None
 
     if format != "table":
@@ -53,13 +55,6 @@ def announce(runs: list["Run"], db: Path, format: str, *, test: bool) -> "Fit | 
     if fit:
         show(fit.metrics, title=f"{best['run']} with {_readable(best['params'])}, on the test rows")
     return fit
-
-
-def _loss(metric: str) -> pl.Expr:
-    from frametune.metrics.catalogue import CATALOGUE
-
-    value = pl.col("value")
-    return {"higher": -value, "zero": value.abs()}.get(CATALOGUE[metric].better or "", value)
 
 
 def _readable(params: str) -> str:

@@ -68,6 +68,15 @@ def label_metric(
     return partial(_define, Family.LABELS, LabelMetric, over, better, bounds, without=without)
 
 
+def label_function(formula: Formula, bounds: tuple[float, float]) -> Callable[..., pl.Expr]:
+    """A formula over `Cells` as a function of columns, with no place in the catalogue."""
+
+    def builder(rows: Rows, truth: Input, estimate: Input, **options: Any) -> pl.Expr:
+        return in_range(families.over_labels(formula, rows, truth, estimate, any_labels=False, **options), bounds)
+
+    return partial(_expression, builder)
+
+
 def probability_metric(bounds: tuple[float, float]) -> Callable[[Formula], ScoreMetric]:
     """For a formula over `(rows, forecasts)`."""
     return partial(_define, Family.PROBABILITY, ScoreMetric, families.over_probabilities, "lower", bounds)

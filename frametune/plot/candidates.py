@@ -11,6 +11,9 @@ from frametune.plot import theme
 from frametune.plot.results import Key, check_size, label, levels, panels, read, text
 from frametune.plot.theme import Chart
 
+PLACE = "_ft_place"
+"""An optional column that orders a metric's candidates, the best lowest, where their means may not."""
+
 _METRIC = Key("metric", "metric")
 _MOST_LINES, _MOST_PANELS = 30, 18
 _MOST_ERROR_BARS = 150  # in one panel; more would hide the lines
@@ -30,9 +33,9 @@ def tuning(result: Any) -> Chart:
     large for that, is drawn as points against each parameter. A ring marks the best candidate of a metric.
     """
     if callable(getattr(type(result), "metrics", None)):
-        result = result.metrics()
+        result = result.metrics().with_columns(result._results.losses()["loss"].alias(PLACE))
     rows, keys = read(
-        result, "Run.metrics", labels=["metric"], numbers=["mean"], optional=["n", "std_err", "candidate"]
+        result, "Run.metrics", labels=["metric"], numbers=["mean"], optional=["n", "std_err", "candidate", PLACE]
     )
     check_size(rows.height)
     rows, parameters = _parameters(_with_best(rows), keys)
@@ -55,8 +58,8 @@ def _with_best(rows: pl.DataFrame) -> pl.DataFrame:
     loss = loss.when(better == "zero").then(mean.abs())
     complete = pl.col("n").eq_missing(pl.col("n").max().over("metric"))
     rows = rows.with_columns(lower=mean - spread, upper=mean + spread, complete=complete)
-    first = pl.when("complete").then(loss).rank("ordinal").over("metric") == 1
-    return rows.with_columns(best=first.fill_null(False))
+    first = pl.when("complete").then(pl.coalesce(PLACE, loss)).rank("ordinal").over("metric") == 1
+    return rows.with_columns(best=first.fill_null(False)).drop(PLACE)
 
 
 def _parameters(rows: pl.DataFrame, keys: list[Key]) -> tuple[pl.DataFrame, list[_Parameter]]:

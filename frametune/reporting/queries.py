@@ -43,7 +43,7 @@ EVALUATIONS = """
 """
 
 LEADERBOARD = """
-    SELECT rank, candidate, params, metric, mean, std_err, n
+    SELECT rank, candidate, params, metric, mean, std_err, n, better
     FROM ft_leaderboard
     WHERE run = $name
     ORDER BY metric, rank, n DESC,

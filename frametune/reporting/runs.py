@@ -8,6 +8,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune import plot
+from frametune.plot.candidates import PLACE
 from frametune.plot.embedding import specification
 from frametune.plot.results import distinct
 from frametune.reporting import queries
@@ -18,6 +19,7 @@ _MOST_IN_TABLE = 500
 _MOST_POINTS = 6_000
 _MOST_SIDE_BY_SIDE = 3
 _RESULT_COLUMNS = ["metric", "mean", "n", "std_err", "candidate"]
+_SKIPPING = ", counting against a candidate the classes that it never predicted, which the means shown skip"
 
 
 class RunSection:
@@ -97,7 +99,7 @@ class RunSection:
                     pl.Series(column, [candidate.get(name) for candidate in values], pl.String)
                     for column, name in zip(columns, names, strict=True)
                 ),
-                *rows.select(_RESULT_COLUMNS),
+                *rows.select(*_RESULT_COLUMNS, pl.col("rank").alias(PLACE)),
             ]
         )
         parts = {"": frame}
@@ -122,7 +124,9 @@ class RunSection:
             lines.append([rank, main, *settings, *others, folds, candidate])
         headings = ["Rank", metrics[0], *names, *metrics[1:], "Folds", "Candidate"]
         table = Table(headings, lines, text=range(len(headings) - 2))
-        note = f"Ranked by {self.main}. {note}"
+        ranked = rows.filter(pl.col("rank").is_not_null(), metric=self.main, better="higher")["mean"]
+        skipping = "" if ranked.is_sorted(descending=True) else _SKIPPING
+        note = f"Ranked by {self.main}{skipping}. {note}"
         return Panel("Leaderboard", [self._sql(queries.LEADERBOARD)], note, table=table)
 
 

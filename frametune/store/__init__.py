@@ -9,10 +9,11 @@ from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
 from frametune.store.recording import record
 from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
-from frametune.store.views import VIEWS
+from frametune.store.views import STANDING, VIEWS
 from frametune.store.writer import Predictions, RunWriter, write_run
 
 __all__ = [
+    "STANDING",
     "VIEWS",
     "Db",
     "Predictions",

@@ -7,6 +7,9 @@ from duckdb import DuckDBPyConnection
 
 from frametune.store.tables import identifier, literal
 
+STANDING = "_ft_standing:"
+"""Before a metric's name in `_ft_fold_metrics`, it marks the value that ranks a fit in place of that metric's."""
+
 _FIXED = {
     "ft_runs": """
         SELECT run, model, truth, main_metric, status, created_at, params::JSON AS params, task,
@@ -18,19 +21,24 @@ _FIXED = {
         LEFT JOIN (SELECT run, position AS positive, label FROM _ft_labels) USING (run, positive)
     """,
     # stddev_samp raises on the huge errors of a diverged fit. Sums are ordered so that equal candidates tie.
-    "ft_leaderboard": """
-        WITH _ft_means AS (
-            SELECT run, candidate, metric, avg(value ORDER BY repeat, fold) AS mean, count(value) AS n
-            FROM _ft_fold_metrics GROUP BY ALL
+    "ft_leaderboard": f"""
+        WITH _ft_standings AS (
+            SELECT run, candidate, repeat, fold, metric[{len(STANDING) + 1}:] AS metric, value AS standing
+            FROM _ft_fold_metrics WHERE starts_with(metric, '{STANDING}')
+        ), _ft_means AS (
+            SELECT run, candidate, metric, avg(value ORDER BY repeat, fold) AS mean, count(value) AS n,
+                avg(coalesce(standing, value) ORDER BY repeat, fold) AS standing
+            FROM _ft_fold_metrics LEFT JOIN _ft_standings USING (run, candidate, repeat, fold, metric)
+            GROUP BY run, candidate, metric
         ), _ft_summary AS (
-            SELECT run, candidate, metric, mean, n,
+            SELECT run, candidate, metric, mean, n, standing,
                 sqrt(sum((value - mean) * (value - mean) ORDER BY repeat, fold) / nullif(n * (n - 1), 0))
                     AS std_err
             FROM _ft_means JOIN _ft_fold_metrics USING (run, candidate, metric)
-            GROUP BY run, candidate, metric, mean, n
+            GROUP BY run, candidate, metric, mean, n, standing
         ), _ft_losses AS (
             SELECT *, CASE WHEN n = n_folds AND NOT isnan(mean) THEN
-                CASE better WHEN 'lower' THEN mean WHEN 'higher' THEN -mean WHEN 'zero' THEN abs(mean) END
+                CASE better WHEN 'lower' THEN mean WHEN 'higher' THEN -standing WHEN 'zero' THEN abs(mean) END
             END AS loss
             FROM _ft_summary
             JOIN _ft_candidates USING (run, candidate)
@@ -45,11 +53,12 @@ _FIXED = {
             better, dropped
         FROM _ft_losses
     """,
-    "ft_fold_metrics": """
+    "ft_fold_metrics": f"""
         SELECT run, candidate, params::JSON AS params, repeat, fold, metric, value, seconds, error
         FROM _ft_fold_metrics
         JOIN _ft_candidates USING (run, candidate)
         JOIN _ft_fits USING (run, candidate, repeat, fold)
+        WHERE NOT starts_with(metric, '{STANDING}')
     """,
     "ft_test_metrics": """
         SELECT run, candidate, params::JSON AS params, metric, value, n, recorded_at,

@@ -21,6 +21,7 @@ from frametune.tuning.problem.setup import (
 from frametune.tuning.problem.table import Names, read_table
 from frametune.tuning.runs.continuing import open_run
 from frametune.tuning.runs.run import Run
+from frametune.tuning.runs.skipping import warn_of_skipped_classes
 from frametune.tuning.search.candidates import Grid, expand
 from frametune.tuning.search.job import Job
 from frametune.tuning.search.racing import MIN_FOLDS
@@ -122,7 +123,10 @@ def tune(
         fits = sum(number in numbered for number, _ in scored)
         refuse_if_all_failed(errors, fits)
     warn_of_failures(errors, fits)
-    return Run(read_run(store, name), setup, numbered)
+    run = Run(read_run(store, name), setup, numbered)
+    if scorer.main != scorer.entries[0].name:
+        warn_of_skipped_classes(run._results, scorer.entries[0])
+    return run
 
 
 def _check_options(if_exists: str, n_jobs: object, seed: object) -> None:

@@ -11,6 +11,7 @@ from frametune.errors import FrametuneError, listing
 from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolve
 from frametune.metrics.columns import column
 from frametune.tuning.models.describe import describe
+from frametune.tuning.problem.standing import standing
 from frametune.tuning.problem.task import Task
 
 Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
@@ -65,6 +66,13 @@ class Scorer:
         for entry in entries:
             check_suits(entry, task)
             self._expressions.append(_checked_expression(entry, task, weight))
+        found = {entry.name: standing(entry, _average(entry, task)) for entry in entries}
+        self._standings = {name: each for name, each in found.items() if each}
+        self._expressions += [_checked_expression(each, task, weight) for each in self._standings.values()]
+        self.names = [expression.meta.output_name() for expression in self._expressions]
+        """Of the metrics, and of the standings that rank candidates in place of some of them."""
+        self.main = (found[entries[0].name] or entries[0]).name
+        """The name of what candidates are ranked by."""
         read = (name for expression in self._expressions for name in expression.meta.root_names())
         self.other_columns = list(dict.fromkeys(name for name in read if not name.startswith(_OURS)))
         """The columns of the user's table that the metrics read, such as the time of `mase`."""
@@ -83,7 +91,8 @@ class Scorer:
         values = rows.select(self._expressions).collect(engine="in-memory")
         if values.height != 1:
             raise FrametuneError("A metric gave a value for each row. Its expression must aggregate them to one.")
-        return {name: value if value == value else None for name, value in values.row(0, named=True).items()}
+        scored = {name: value if value == value else None for name, value in values.row(0, named=True).items()}
+        return scored | {each.name: None for name, each in self._standings.items() if scored[name] is None}
 
 
 def explain(error: Exception) -> str:
@@ -142,6 +151,12 @@ def _checked_expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.
         ) from error
 
 
+def _average(entry: Entry, task: Task) -> str | None:
+    """How a metric of labels is averaged over the classes, if it is."""
+    usual = "macro" if task.positive is None and "positive" not in entry.keywords else None
+    return entry.keywords.get("average", usual) if entry.averages else None
+
+
 def _expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
     truth, estimate = _ours("truth"), _ours("estimate")
     if task.labels is None:
@@ -155,8 +170,8 @@ def _expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
             if own_positive:
                 return entry.function(truth, scores.get(entry.keywords["positive"]), weight=weight)
             return entry.function(truth, scores, weight=weight)
-        averaged = entry.averages and not own_positive and "average" not in entry.keywords
-        return entry.function(truth, estimate, weight=weight, **({"average": "macro"} if averaged else {}))
+        average = _average(entry, task)
+        return entry.function(truth, estimate, weight=weight, **({"average": average} if average else {}))
 
     if own_positive and not on_labels and entry.keywords["positive"] != task.positive_label:
         raise FrametuneError(

@@ -131,13 +131,13 @@ def _save_rows(writer: RunWriter, setup: Setup) -> None:
 
 
 def _on_new_metrics(stored: StoredRun, setup: Setup) -> Rescored:
-    behind = lacking(stored, [entry.name for entry in setup.scorer.entries])
+    behind = lacking(stored, setup.scorer.names)
     return rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.table.data)
 
 
 def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: Setup, save_predictions: bool) -> Scored:
     """Saves the values of any new metrics. Fits that failed or left too little are made again."""
-    names, worked = [entry.name for entry in setup.scorer.entries], _worked(stored)
+    names, worked = [setup.scorer.main, *(entry.name for entry in setup.scorer.entries)], _worked(stored)
     done = worked.filter(pl.col("has_predictions") | (not save_predictions))
     behind = lacking(stored, names)
     done = done.join(behind.filter(~pl.col("has_predictions")), on=KEY, how="anti")

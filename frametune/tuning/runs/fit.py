@@ -106,6 +106,7 @@ class Fit:
         except pl.exceptions.PolarsError as error:
             raise FrametuneError(f"The test rows cannot be scored. {explain(error)}") from error
 
+        values = {entry.name: values[entry.name] for entry in scorer.entries}
         usable = scored.drop_nans()
         counts = {"n": usable.height}
         if self._task.kind == "binary":

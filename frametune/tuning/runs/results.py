@@ -4,9 +4,9 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import Entry, Metric, resolve
-from frametune.store import StoredRun
+from frametune.store import STANDING, StoredRun
 from frametune.tuning.models.reach import identify
-from frametune.tuning.problem.scoring import Metrics, Scorer, as_list
+from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, loss
 from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
 from frametune.tuning.problem.task import Task
 from frametune.tuning.runs.own_code import has_stored_values
@@ -24,7 +24,10 @@ class Results:
         self._computed: dict[tuple[str, str], pl.DataFrame] = {}
 
     def values(self, metrics: Metrics) -> pl.DataFrame:
-        """`candidate repeat fold metric value`, with the metrics in the order given."""
+        """`candidate repeat fold metric value standing`, with the metrics in the order given.
+
+        `standing` is what ranks a fit: the value, unless that skipped a class which the fit never predicted.
+        """
         wanted = self._wanted(metrics)
         self._compute([entry for entry in wanted.values() if entry])
         parts = [
@@ -33,9 +36,9 @@ class Results:
         ]
         return pl.concat(parts).sort(KEY, maintain_order=True)
 
-    def summary(self, metrics: Metrics) -> pl.DataFrame:
+    def summary(self, metrics: Metrics, of: str = "value") -> pl.DataFrame:
         """`metric mean n std_err candidate` for every candidate, those without a value too."""
-        value = pl.col("value")
+        value = pl.col(of)
         found = self.values(metrics).lazy().group_by("candidate", "metric")
         summaries = found.agg(mean=value.mean(), n=value.count(), std_err=value.std() / value.count().sqrt())
         every = pl.LazyFrame({"candidate": range(1, len(self._stored.info.extra["candidates"]) + 1)}).join(
@@ -49,8 +52,16 @@ class Results:
         )
         return rows.select("metric", *columns, "candidate").collect(engine="in-memory")
 
-    def contenders(self, metric: str | Metric | None) -> tuple[pl.DataFrame, str]:
-        """The summary of the candidates that have this metric on every fold, and its direction."""
+    def losses(self) -> pl.DataFrame:
+        """`metric candidate loss` in the order of `summary`. The lowest loss ranks first; null is not ranked."""
+        rows = self.summary(None, "standing")
+        mean = pl.when(n=len(self._stored.info.folds)).then("mean")
+        directed = {name: better for name, better in self._stored.info.metrics.items() if better}
+        losses = (pl.when(metric=pl.lit(name)).then(loss(mean, better)) for name, better in directed.items())
+        return rows.select("metric", "candidate", loss=pl.coalesce(*losses, pl.lit(None, pl.Float64)))
+
+    def contenders(self, metric: str | Metric | None) -> tuple[pl.DataFrame, pl.DataFrame, str]:
+        """The summaries of standing and of value for the candidates scored on every fold, and the direction."""
         if not isinstance(metric, str | Metric | None):
             raise FrametuneError(f"Choose by one metric, such as 'rmse', not by {metric!r}.")
         metric = next(iter(self._stored.info.metrics)) if metric is None else metric
@@ -58,7 +69,7 @@ class Results:
         better = entry.better if entry else self._stored.directions[name]
         if better is None:
             raise FrametuneError(f"{name} is neither better high nor better low. Choose by another metric.")
-        complete = self.summary(metric).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
+        complete, plain = (self.complete(metric, of) for of in ("standing", "value"))
         if complete.is_empty():
             raise FrametuneError(f"No candidate has {name} on every fold, so none can win. {self._why_none(name)}")
         if entry is None and (unscored := lacking(self._stored, [name])["candidate"].unique().sort().to_list()):
@@ -66,7 +77,10 @@ class Results:
                 f"Candidate {listing(unscored)}, from another call of tune, was never scored on {name} and is "
                 "left out of this choice. To include it, call ft.tune with this metric and all candidates in the grid."
             )
-        return complete, better
+        return complete, plain, better
+
+    def complete(self, metric: str | Metric, of: str) -> pl.DataFrame:
+        return self.summary(metric, of).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
 
     def predictions(self, candidate: int | None) -> pl.DataFrame:
         fits = self._stored.fits if candidate is None else self._stored.fits.filter(candidate=candidate)
@@ -94,7 +108,7 @@ class Results:
         return wanted
 
     def _saved(self, name: str) -> pl.DataFrame:
-        return self._stored.fold_metrics.filter(metric=name).select(list(_VALUES)).cast(pl.Schema(_VALUES))
+        return _with_standing(self._stored.fold_metrics, name)
 
     def _compute(self, entries: list[Entry]) -> None:
         """Scores the stored predictions, in one pass, on the metrics that are not at hand."""
@@ -120,7 +134,7 @@ class Results:
         scored = rescore(stored, scorer, worked, self._setup.table.data if self._setup else None)
         rows = [(*key, name, value) for key, metrics in scored.items() for name, value in metrics.items()]
         values = pl.DataFrame(rows, _VALUES, orient="row")
-        self._computed |= {(entry.name, identify(entry.function)): values.filter(metric=entry.name) for entry in new}
+        self._computed |= {(entry.name, identify(entry.function)): _with_standing(values, entry.name) for entry in new}
 
     def _why_none(self, name: str) -> str:
         if len(errors := self._stored.fits["error"].drop_nulls()):
@@ -128,3 +142,9 @@ class Results:
         if self._stored.status != "finished":
             return "The run has not finished. The same call of ft.tune continues it."
         return f"{name} is undefined on some folds, as a ratio of 0 to 0 is. Choose by another metric."
+
+
+def _with_standing(values: pl.DataFrame, name: str) -> pl.DataFrame:
+    standings = values.filter(metric=STANDING + name).select(*KEY, standing="value")
+    rows = values.filter(metric=name).join(standings, on=KEY, how="left", maintain_order="left")
+    return rows.select(*_VALUES, standing=pl.coalesce("standing", "value")).cast(pl.Schema(_VALUES))

@@ -18,6 +18,7 @@ from frametune.tuning.runs.choice import choose
 from frametune.tuning.runs.fit import Fit
 from frametune.tuning.runs.rescoring import KEY
 from frametune.tuning.runs.results import Results
+from frametune.tuning.runs.skipping import warn_if_passed_over
 from frametune.tuning.search.candidates import parameter_frame
 
 Simpler = Mapping[str, str] | None
@@ -143,8 +144,12 @@ class Run:
     def _choose(
         self, metric: str | Metric | None = None, rule: str = "best", simpler: Simpler = None, limit: float = 2.0
     ) -> int:
-        summary, better = self._results.contenders(metric)
-        return choose(summary, self._candidates, better, rule=rule, simpler=simpler, limit=limit)
+        *summaries, better = self._results.contenders(metric)
+        chosen, by_value = (
+            choose(summary, self._candidates, better, rule=rule, simpler=simpler, limit=limit) for summary in summaries
+        )
+        warn_if_passed_over(by_value, chosen, summaries[0]["metric"][0])
+        return chosen
 
     def _earlier_looks(self) -> dict[str, int]:
         """How often each run in the store has been tested on this run's test rows."""

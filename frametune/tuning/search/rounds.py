@@ -17,7 +17,7 @@ from frametune.tuning.search.racing import next_round
 from frametune.tuning.search.workers import start_workers
 
 Scored = dict[tuple[int, FoldId], float | None]
-"""The main metric of each (candidate, fold) that needs no more fitting."""
+"""What ranks each (candidate, fold) that needs no more fitting."""
 
 _ADVICE = {
     ("could not convert string", "can't multiply sequence", "contains NaN"): (
@@ -44,7 +44,7 @@ def run_search(
     name: str,
 ) -> list[str]:
     """The messages of the fits that failed. `scored` grows to hold every fit that was made."""
-    folds, main, errors = job.resampling.ids, job.scorer.entries[0].name, []
+    folds, main, errors = job.resampling.ids, job.scorer.main, []
     missing = [(number, at) for number in candidates for at in folds if (number, at) not in scored]
     batches = job.batches(candidates, missing)
     rounds = (job.batches(candidates, fits) for fits in _race(job, candidates, scored)) if race else iter([batches])
