@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta, tzinfo
 from typing import Any, TypeAlias
 from warnings import catch_warnings
@@ -43,9 +44,7 @@ def open_table(
     case, and so are the labels in the `labels` columns, with one another and with `positive` and `classes`.
     Everything else is taken literally.
     """
-    paths = data if isinstance(data, list | tuple) else [data]
-    if all(isinstance(path, str | os.PathLike) for path in paths):
-        data = File(paths)
+    data = as_file(data) or data
     if not isinstance(data, File):
         table = _open_frame(data, columns, only)
     else:
@@ -57,6 +56,19 @@ def open_table(
             table = scan_typed(data, kind, files, columns)
     require_columns(columns, table.collect_schema().names())
     return table.select(map(column, dict.fromkeys(columns))) if only else table
+
+
+def as_file(data: Data) -> File | None:
+    paths = data if isinstance(data, list | tuple) else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return File(paths)
+    return data if isinstance(data, File) else None
+
+
+def with_text_as_written(data: Data, names: Sequence[str]) -> Data:
+    """A hand-saved file that keeps these columns as text, whatever they look like. None for other data."""
+    file = as_file(data)
+    return replace(file, text=[*file.text, *names]) if file and find_files(file)[0] in HAND_SAVED else None
 
 
 def column_names(file: File, columns: Sequence[str] = ()) -> list[str]:

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from frametune.errors import FrametuneError, unknown
 from frametune.sources import open_table
-from frametune.tuning.models.inputs import days, unnamed
+from frametune.tuning.models.columns import days, unnamed
 from frametune.tuning.models.linear import LinearReg, LogisticReg
 from frametune.tuning.models.shortcut import Estimator
 

@@ -7,7 +7,7 @@ from frametune.sources import Data
 from frametune.store import Db, open_store, read_run, write_run
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.estimators import title, variants
-from frametune.tuning.models.inputs import Form
+from frametune.tuning.models.forms import are_linear, forms_for
 from frametune.tuning.models.shortcut import Estimator
 from frametune.tuning.problem.balance import check_balance
 from frametune.tuning.problem.scoring import Metrics
@@ -98,13 +98,14 @@ def tune(
         weight=weight,
         positive=positive,
         classification=classification,
+        with_pandas=not are_linear(kinds),
     )
     if search == "race" and len(table.resampling.ids) < MIN_FOLDS:
         raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
     task = read_task(table, kinds, positive)
     scorer = make_scorer(table, task, metrics, balances)
-    form = Form.of(kinds, from_pandas=table.from_pandas, codes=table.codes)
-    setup = Setup(clone(model), form, table, task, scorer, balance, seed)
+    forms = forms_for(kinds, table.features_at(table.resampling.rows[:1]), task.labels)
+    setup = Setup(clone(model), forms, table, task, scorer, balance, seed)
     check_weights_reach_the_fit(table, kinds, balances)
     check_folds_have_classes(setup)
 

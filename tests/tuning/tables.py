@@ -1,9 +1,11 @@
 """Small tables, and estimators that let a test watch the fits."""
 
+import json
 import os
 import time
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin, is_classifier
@@ -51,6 +53,16 @@ def tune(model, data, truth="y", **options):
     """In this process and on the usual main metric alone, which is quicker. `metrics=None` gives all the usual ones."""
     main = "roc_auc" if isinstance(model, BaseEstimator) and is_classifier(model) else "rmse"
     return ft.tune(model, data, truth, **{"n_jobs": 1, "metrics": main, **options})
+
+
+def as_first_release(db):
+    """The first release kept no record of the user's code, nor of which features were categories."""
+    with duckdb.connect(db) as connection:
+        [(text,)] = connection.sql("SELECT details FROM _ft_runs").fetchall()
+        details = json.loads(text)
+        del details["extra"]["code"]
+        details["extra"]["identity"].pop("set of categories", None)
+        connection.execute("UPDATE _ft_runs SET details = ?", [json.dumps(details)])
 
 
 def note(log, text):

@@ -13,7 +13,7 @@ from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import frametune as ft
@@ -105,12 +105,6 @@ def test_the_intercept_of_a_model_that_centres_its_features():
     fit = tune(PLSRegression(), data).fit_best()
     intercept, *slopes = fit.coefficients()["coefficient"]
     assert fit.augment(data)["estimate"].to_numpy() == pytest.approx(intercept + arrays(data)[0] @ slopes)
-
-
-def test_a_step_that_needs_plain_text_gets_advice():
-    lengths = FunctionTransformer(lambda rows: rows.select(pl.col("city").str.len_chars()))
-    with pytest.raises(ft.FrametuneError, match="Text reaches the model as categories"):
-        tune(make_pipeline(lengths, Ridge()), cities())
 
 
 def test_a_tree_has_no_coefficients():

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -17,7 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import frametune as ft
 from frametune.tuning.models.reach import follow, identify
-from tests.tuning.tables import numbers, tune
+from tests.tuning.tables import as_first_release, numbers, tune
 
 pytestmark = pytest.mark.filterwarnings("error::frametune.FrametuneWarning")
 
@@ -136,14 +135,6 @@ def pipe(step):
 
 def run(model, db, **options):
     return tune(model, numbers(folds=2).to_pandas(), db=db, **options)
-
-
-def as_first_release(db):
-    with duckdb.connect(db) as connection:
-        [(text,)] = connection.sql("SELECT details FROM _ft_runs").fetchall()
-        details = json.loads(text)
-        del details["extra"]["code"]
-        connection.execute("UPDATE _ft_runs SET details = ?", [json.dumps(details)])
 
 
 @pytest.mark.parametrize("route", [*ROUTES, *WHOLE_MODULE])
@@ -279,7 +270,7 @@ def test_a_run_that_the_first_release_followed_wholly_continues(source, project,
     assert again().metrics().equals(first)
 
 
-@pytest.mark.parametrize("route", ["attribute", "method", "vectorize"])
+@pytest.mark.parametrize("route", ["attribute", "method", "wraps a library's"])
 def test_a_run_that_it_followed_in_part_is_refused(route, project, db):
     run(pipe(project(ROUTES[route]).it), db)
     as_first_release(db)

@@ -11,12 +11,13 @@ from sklearn.svm import SVC, NuSVC
 
 from frametune.errors import FrametuneError
 from frametune.tuning.models.describe import plain
+from frametune.tuning.models.inputs import Labels
 from frametune.tuning.models.shortcut import Estimator
 
 _WRAPPED = ("regressor_", "best_estimator_", "estimator_")
 
 
-def coefficient_table(model: Estimator, features: Sequence[str], positive: object) -> pl.DataFrame:
+def coefficient_table(model: Estimator, features: Sequence[str], positive: object, labels: Labels) -> pl.DataFrame:
     model, names = _linear_part(model, list(features))
     slopes = np.atleast_2d(model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_)
     if hasattr(model, "terms_") and (names is None or hasattr(model, "feature_names_in_")):
@@ -29,7 +30,7 @@ def coefficient_table(model: Estimator, features: Sequence[str], positive: objec
     values = np.column_stack([intercepts, slopes]).astype(np.float64)
     terms = ["intercept", *map(str, names)]
 
-    classes = [plain(label) for label in getattr(model, "classes_", [])]
+    classes = [plain(label if labels is None else labels[label]) for label in getattr(model, "classes_", [])]
     if len(values) == 1:
         # scikit-learn's coefficients speak for the later of two labels; ours for the positive one.
         sign = -1.0 if classes[:1] == [positive] else 1.0

@@ -96,13 +96,15 @@ def seeded(seed: int) -> Iterator[None]:
         random.setstate(of_python)
 
 
+def kind_of(params: Params) -> str:
+    """Equal for candidates that differ only in numbers."""
+    return describe({name: 0 if type(plain(value)) in (int, float) else value for name, value in params.items()})
+
+
 def variants(model: Estimator, candidates: Iterable[Params], *, seed: int) -> list[Estimator]:
-    """One configured model for each kind of candidate, where numbers make no difference of kind."""
+    """One configured model for each kind of candidate."""
     _check_is_model(model)
-    kinds = {}
-    for params in candidates:
-        kind = {name: 0 if type(plain(value)) in (int, float) else value for name, value in params.items()}
-        kinds[describe(kind)] = params
+    kinds = {kind_of(params): params for params in candidates}
     models = []
     for params in kinds.values():
         steps = {name: value for name, value in params.items() if is_estimator(value) or name == "steps"}
@@ -177,6 +179,16 @@ def _takes_keyword(model: Estimator, keyword: str) -> bool:
             f"If it is meant as it is, set it on the model too, as in {kind}({keyword}=...)."
         )
     return True
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """The value and every setting inside it."""
+    yield value
+    if is_estimator(value):
+        value = list(value.get_params(deep=False).values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from parts(item)
 
 
 def last_step(model: Estimator) -> Estimator:

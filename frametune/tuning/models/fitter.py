@@ -1,8 +1,9 @@
 """Fits any estimator on a fold, preprocessing once and growing an ensemble once."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -11,8 +12,10 @@ from sklearn.pipeline import Pipeline
 
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.ensembles import predict_at_sizes, size_parameter
-from frametune.tuning.models.estimators import configured, fit, predict, seeded
-from frametune.tuning.models.inputs import Form, categories_of
+from frametune.tuning.models.estimators import configured, fit, kind_of, predict, seeded
+from frametune.tuning.models.forms import HeldOutError, Result, first_that_works
+from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
+from frametune.tuning.models.lightgbm_guard import guarded
 from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
 
@@ -21,8 +24,11 @@ from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction
 class Prepared:
     """A fold's rows as the last step of the model takes them."""
 
+    form: Form
     fit: Any
     held_out: Any
+    truth: Any
+    labels: Labels
 
 
 def has_preprocessing(model: Estimator) -> bool:
@@ -41,11 +47,15 @@ def preprocessing_key(model: Estimator, params: Params) -> str:
 class Fitter(Shortcut):
     """The general route. It keeps the latest fold's prepared rows for the candidates that follow."""
 
-    def __init__(self, model: Estimator, training: Training, form: Form, *, seed: int, threads: int | None) -> None:
+    def __init__(
+        self, model: Estimator, training: Training, forms: Sequence[Form], *, seed: int, threads: int | None
+    ) -> None:
         super().__init__(model, training)
-        self.form = form
+        self.forms = forms
         self.seed = seed
         self.threads = threads
+        self.working: dict[str, list[Form]] = {}
+        """The form that each kind of candidate has taken."""
         self.latest: tuple[Fold, str, Prepared] | None = None
 
     @staticmethod
@@ -55,7 +65,6 @@ class Fitter(Shortcut):
         return set() if size is None else {f"{name}__{size}" if name else size}
 
     def predict(self, fold: Fold, candidates: Sequence[Params]) -> Iterator[tuple[int, Prediction | Exception]]:
-        rows = self.prepare(fold, candidates[0])
         steps = [self._last_step(params) for params in candidates]
         size = size_parameter(steps[0])
         counts = [plain(getattr(step, size)) if size else None for step in steps]
@@ -63,36 +72,57 @@ class Fitter(Shortcut):
         if len(sizes) < 2:
             sizes = {}
 
-        for at, step in enumerate(steps):
+        for at, params in enumerate(candidates):
             if at not in sizes:
                 try:
-                    yield at, predict(self._fit(step, rows, fold), _own_copy(rows.held_out))
+                    yield at, self._in_some_form(params, partial(self._predict, fold, params))
                 except Exception as error:
                     yield at, error
         if sizes:
-            largest = self._fit(steps[max(sizes, key=sizes.__getitem__)], rows, fold)
+            params = candidates[max(sizes, key=sizes.__getitem__)]
+            largest, rows = self._in_some_form(params, partial(self._fit, fold, params))
             for count, prediction in predict_at_sizes(largest, rows.held_out, sizes.values()):
-                yield from ((at, prediction) for at in sizes if sizes[at] == count)
+                yield from ((at, relabelled(prediction, rows.labels)) for at in sizes if sizes[at] == count)
 
     def prepare(self, fold: Fold, params: Params) -> Prepared:
-        key, latest = preprocessing_key(self.model, params), self.latest
-        if latest is not None and latest[0] is fold and latest[1] == key:
-            return latest[2]
-        self.latest = latest = None
-        fitted_on, held_out = self.training.features[fold.fit], self.training.features[fold.held_out]
-        categories = categories_of(fitted_on)
-        rows = Prepared(self.form.inputs(fitted_on, categories), self.form.inputs(held_out, categories))
-        del fitted_on, held_out  # The steps need the memory.
-        if has_preprocessing(self.model):
-            with seeded(self.seed):
-                for _, step in self._configured(params).steps[:-1]:
-                    rows = _transformed(rows, step, self.training.truth[fold.fit])
-        return self.adopt(fold, params, rows)
+        forms = self.working.get(kind_of(params), self.forms)
+        return first_that_works(forms, partial(self._prepare, fold, params))[1]
 
     def adopt(self, fold: Fold, params: Params, rows: Prepared) -> Prepared:
         """Keep these prepared rows, which may come from another process."""
         self.latest = fold, preprocessing_key(self.model, params), rows
         return rows
+
+    def _in_some_form(self, params: Params, attempt: Callable[[Form], Result]) -> Result:
+        kind = kind_of(params)
+        try:
+            form, result = first_that_works(self.working.get(kind, self.forms), attempt)
+        except HeldOutError as error:
+            raise error.__cause__ or error from None
+        self.working[kind] = [*dict.fromkeys([form, *{replace(form, numbered=True)}.intersection(self.forms)])]
+        return result
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout.of(self.training.features)
+
+    def _prepare(self, fold: Fold, params: Params, form: Form) -> Prepared:
+        latest = self.latest
+        if latest is not None and latest[0] is fold and latest[1] == preprocessing_key(self.model, params):
+            if latest[2].form == form:
+                return latest[2]
+        else:
+            self.latest = None
+        del latest  # The steps need the memory.
+        inputs, held_out = (self._layout.inputs(form, self.training.features[at]) for at in (fold.fit, fold.held_out))
+        truth, labels = form.truth(self.training.truth[fold.fit], inputs, self.training.positive)
+        rows = Prepared(form, inputs, held_out, truth, labels)
+        del inputs, held_out
+        if has_preprocessing(self.model):
+            with seeded(self.seed):
+                for _, step in self._configured(params).steps[:-1]:
+                    rows = _transformed(rows, guarded(Pipeline([("step", step)]), form))
+        return self.adopt(fold, params, rows)
 
     def _configured(self, params: Params) -> Estimator:
         return configured(self.model, params, seed=self.seed, threads=self.threads)
@@ -101,17 +131,36 @@ class Fitter(Shortcut):
         model = self._configured(params)
         return model.steps[-1][1] if has_preprocessing(self.model) else model
 
-    def _fit(self, step: Estimator, rows: Prepared, fold: Fold) -> Estimator:
-        return fit(step, _own_copy(rows.fit), self.training.truth[fold.fit], _own_copy(fold.weight), seed=self.seed)
+    def _fit(self, fold: Fold, params: Params, form: Form) -> tuple[Estimator, Prepared]:
+        rows, step = self._prepare(fold, params, form), self._last_step(params)
+        if len((alone := guarded(Pipeline([("step", step)]), form)).steps) > 1:
+            step = alone
+        return fit(step, _own_copy(rows.fit), _own_copy(rows.truth), _own_copy(fold.weight), seed=self.seed), rows
+
+    def _predict(self, fold: Fold, params: Params, form: Form) -> Prediction:
+        fitted, rows = self._fit(fold, params, form)
+        try:
+            return relabelled(predict(fitted, _own_copy(rows.held_out)), rows.labels)
+        except Exception as error:
+            predict(fitted, _own_copy(rows.fit))
+            raise HeldOutError from error
 
 
-def _transformed(rows: Prepared, step: Estimator, truth: Any) -> Prepared:
-    if step is None or step == "passthrough":
-        return rows
-    if hasattr(step, "fit_transform"):
-        return Prepared(step.fit_transform(rows.fit, truth), step.transform(rows.held_out))
-    step.fit(rows.fit, truth)
-    return Prepared(step.transform(rows.fit), step.transform(rows.held_out))
+def _transformed(rows: Prepared, steps: Pipeline) -> Prepared:
+    for _, step in steps.steps:
+        if step is None or step == "passthrough":
+            continue
+        if hasattr(step, "fit_transform"):
+            fitted_on = step.fit_transform(rows.fit, rows.truth)
+        else:
+            step.fit(rows.fit, rows.truth)
+            fitted_on = step.transform(rows.fit)
+        try:
+            rows = replace(rows, fit=fitted_on, held_out=step.transform(rows.held_out))
+        except Exception as error:
+            step.transform(rows.fit)
+            raise HeldOutError from error
+    return rows
 
 
 def _own_copy(rows: Any) -> Any:

@@ -1,132 +1,145 @@
-"""Feature columns in the form that an estimator can use."""
+"""Features and labels as an estimator is given them."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
-from sklearn.compose import make_column_selector
-from sklearn.pipeline import Pipeline
+from numpy.typing import NDArray
 
-from frametune.tuning.models.describe import describe, is_estimator
-from frametune.tuning.models.linear import LinearReg, LogisticReg
-from frametune.tuning.models.shortcut import Estimator
+from frametune.tuning.models.columns import days, is_text, is_wide, levels_of, unnamed
+from frametune.tuning.models.shortcut import Features, Prediction
 
-Codes: TypeAlias = Mapping[str, list[float]]
-"""The categories of the pandas columns whose categories are numbers, which Polars has no type for."""
+Labels = NDArray[Any] | None
+"""The label that each of 0 to k - 1 stands for, if a model is given numbers."""
 
 
 @dataclass(frozen=True)
 class Form:
-    """How a model takes its features. All forms keep the column names."""
+    """One way to hand a table to a model. All keep the column names."""
 
     pandas: bool = False
     text_as_categories: bool = False
     dates_as_days: bool = False
-    coded: tuple[str, ...] = ()
+    own_types: bool = False
+    """Whether it is the pandas table as the user has it, or would read it, with the truth as a Series."""
+    numbered: bool = False
+    """Whether the labels are 0 to k - 1."""
+
+    def truth(self, values: NDArray[Any], inputs: Any, positive: object) -> tuple[Any, Labels]:
+        labels = None
+        if self.numbered:
+            labels, values = np.unique(values, return_inverse=True)
+            # Settings such as scale_pos_weight speak of label 1.
+            if len(labels) == 2 and labels[0] == positive:
+                labels, values = labels[::-1], 1 - values
+        if not self.own_types:
+            return values, labels
+        import pandas as pd
+
+        return pd.Series(values, index=inputs.index), labels
+
+
+def relabelled(prediction: Prediction, labels: Labels) -> Prediction:
+    if labels is None:
+        return prediction
+    classes = None if prediction.classes is None else labels[prediction.classes.astype(np.intp)]
+    return replace(prediction, estimate=labels[prediction.estimate.astype(np.intp)], classes=classes)
+
+
+class Own(NamedTuple):
+    """A column of the user's pandas table."""
+
+    label: Any
+    dtype: Any
+    gap: Any = np.nan
+    """What stands for a missing object. To scikit-learn, None and NaN are different levels."""
+    places: dict[str, int] | None = None
+    """The code of each category, by its text in Polars."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the training features are like, so that any rows reach a model in the same types."""
+
+    levels: dict[str, list[str]]
+    """Of the text columns."""
+    gappy: frozenset[str] = frozenset()
+    own: dict[str, Own] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, models: list[Estimator], *, from_pandas: bool, codes: Codes) -> "Form":
-        if all(isinstance(model, LinearReg | LogisticReg) for model in models):
-            return cls()
-        parts = list(_parts(models))
-        # These work on pandas only, and one that asks for text would pass over categories in silence.
-        selectors = [part for part in parts if isinstance(part, make_column_selector)]
-        types = describe([(each.dtype_include, each.dtype_exclude) for each in selectors])
-        return cls(
-            pandas=from_pandas or bool(selectors),
-            text_as_categories=not any(word in types for word in ("object", "str", "'O'")),
-            dates_as_days=not any(isinstance(part, Pipeline) for part in parts),
-            coded=tuple(codes),
-        )
+    def of(cls, features: Features) -> "Layout":
+        columns = features.frame.get_columns()
+        levels = {each.name: levels_of(each) for each in columns if is_text(each.dtype)}
+        own = {each.name: _own(features, each) for each in columns if each.name in features.labels}
+        return cls(levels, frozenset(each.name for each in columns if each.has_nulls()), own)
 
-    def inputs(self, features: pl.DataFrame, categories: dict[str, list[str]]) -> Any:
-        """`categories` are those of the rows fitted on. Others follow them, so that codes keep their meaning."""
-        frame = pl.DataFrame({each.name: self._column(unnamed(each), categories.get(each.name)) for each in features})
-        if not self.pandas:
+    def inputs(self, form: Form, features: Features) -> Any:
+        frame = pl.DataFrame({each.name: self._plain(form, each) for each in features.frame})
+        if not form.pandas:
             return frame
-        table = frame.to_pandas()
-        for name in self.coded:
-            levels = table[name].astype("category")
-            table[name] = levels.cat.rename_categories([_number(level) for level in levels.cat.categories])
+        import pandas as pd
+
+        columns = {values.name: self._series(form, values, features) for values in frame}
+        table = pd.DataFrame({name: values.reset_index(drop=True) for name, values in columns.items()})
+        if form.own_types and self.own:
+            table.columns = [self.own[name].label if name in self.own else name for name in columns]
+            table.index = table.index if features.own is None else features.own.index
         return table
 
-    def _column(self, values: pl.Series, known: list[str] | None) -> pl.Series:
-        dtype = values.dtype
-        if known is not None and self.text_as_categories:
-            text = values.cast(pl.String)
+    def _plain(self, form: Form, column: pl.Series) -> pl.Series:
+        name, dtype, values = column.name, column.dtype, unnamed(column)
+        has_gaps = name in self.gappy or values.has_nulls()
+        if name in self.levels and form.text_as_categories and not form.pandas:
+            known, text = self.levels[name], values.cast(pl.String)
             return text.cast(pl.Enum([*known, *sorted(set(text.unique()) - {None, *known})]))
-        if is_wide(dtype) or dtype == pl.Null or (dtype == pl.Boolean and values.has_nulls()):
+        if is_wide(dtype) or dtype == pl.Null or (dtype.is_integer() and has_gaps and form.pandas):
             return values.cast(pl.Float64)
-        if dtype.is_temporal() and self.dates_as_days:
-            return days(values)
-        return values
+        if dtype == pl.Boolean and has_gaps and not form.own_types:
+            return values.cast(pl.Float64)
+        return days(values) if dtype.is_temporal() and form.dates_as_days else values
+
+    def _series(self, form: Form, values: pl.Series, features: Features) -> Any:
+        name, own = values.name, self.own.get(values.name)
+        if form.own_types and own and name in features.labels and features.own[name].dtype == own.dtype:
+            same = features.own[name]
+            return same if own.places is None else same.cat.set_categories(own.dtype.categories)
+        is_category = own.places is not None if own else values.dtype != pl.String
+        if name in self.levels and (form.text_as_categories or is_category):
+            return self._categories(form, values)
+        series = (values.cast(pl.String) if is_text(values.dtype) else values).to_pandas()
+        has_objects = series.dtype == object or (values.dtype == pl.Boolean and name in self.gappy)
+        if form.own_types and (own.dtype == object if own else has_objects):
+            return series.astype(object).where(series.notna(), own.gap if own else np.nan)
+        return series
+
+    def _categories(self, form: Form, values: pl.Series) -> Any:
+        import pandas as pd
+
+        own, text, levels = self.own.get(values.name), unnamed(values).cast(pl.String), self.levels[values.name]
+        if own is None or own.places is None:
+            own = Own(None, pd.CategoricalDtype(pd.Index(levels, dtype=str)), places=_places(levels))
+        assert own.places is not None
+        names = own.dtype.categories
+        if not form.own_types and isinstance(names, pd.IntervalIndex):
+            names = names.astype(str)  # LightGBM writes the categories as JSON.
+        # A bare model takes a new level as missing, or refuses it. An encoder tells the two apart.
+        new = [] if form.dates_as_days else sorted(set(text.unique()) - {None, *own.places})
+        places = own.places | {level: len(names) + at for at, level in enumerate(new)}
+        if new:
+            names = names.append(pd.Index(pd.to_numeric(new) if names.dtype.kind in "iuf" else new))
+        codes = text.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
+        return pd.Series(pd.Categorical.from_codes(codes, names, own.dtype.ordered))
 
 
-def codes_of(data: Any, features: Iterable[str]) -> Codes:
-    if not hasattr(data, "iloc"):
-        return {}
-    categories = {str(name): getattr(dtype, "categories", None) for name, dtype in data.dtypes.items()}
-    found = {name: categories.get(name) for name in features}
-    return {name: each.tolist() for name, each in found.items() if each is not None and each.dtype.kind in "iuf"}
+def _places(levels: Any) -> dict[str, int]:
+    return {str(level): at for at, level in enumerate(levels)}
 
 
-def with_levels(features: pl.DataFrame, codes: Codes) -> pl.DataFrame:
-    """The coded columns as Enums, so that no model takes a code for an amount."""
-    columns = []
-    for name, known in codes.items():
-        values = unnamed(features.get_column(name))
-        if values.dtype.is_numeric():
-            seen = values.unique().drop_nulls().drop_nans().sort()
-            levels = {code: str(code) for code in dict.fromkeys([*known, *seen])}
-            kind = pl.Enum(levels.values())
-            text = pl.Series([levels[code] for code in seen], dtype=pl.String)
-            columns.append(values.replace_strict(seen, text, default=None).cast(kind).alias(name))
-    return features.with_columns(columns) if columns else features
-
-
-def _number(level: str) -> float:
-    return int(level) if level.removeprefix("-").isdigit() else float(level)
-
-
-def unnamed(values: pl.Series) -> pl.Series:
-    """Many methods of a Series look it up by its name, and read one such as "^a$" as a pattern."""
-    return values.alias("")
-
-
-def is_wide(dtype: pl.DataType) -> bool:
-    """Numbers for which NumPy has no type."""
-    return isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
-
-
-def is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
-
-
-def categories_of(features: pl.DataFrame) -> dict[str, list[str]]:
-    return {
-        values.name: list(
-            values.dtype.categories
-            if isinstance(values.dtype, pl.Enum)
-            else unnamed(values).unique().drop_nulls().cast(pl.String).sort()
-        )
-        for values in features.iter_columns()
-        if is_text(values.dtype)
-    }
-
-
-def days(values: pl.Series) -> pl.Series:
-    """Dates as days since 1970, and durations and times of day as days."""
-    if values.dtype in (pl.Date, pl.Datetime):
-        return values.dt.epoch("ms") / 86_400_000
-    return values.cast(pl.Duration("ms")).cast(pl.Int64) / 86_400_000
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The value and every setting inside it."""
-    yield value
-    if is_estimator(value):
-        value = list(value.get_params(deep=False).values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from _parts(item)
+def _own(features: Features, column: pl.Series) -> Own:
+    series, label = features.own[column.name], features.labels[column.name]
+    if series.dtype == "category" and is_text(column.dtype):
+        pairs = pl.DataFrame({"text": column.cast(pl.String), "code": series.cat.codes.to_numpy()}).unique()
+        return Own(label, series.dtype, places=_places(series.cat.categories) | dict(pairs.drop_nulls().iter_rows()))
+    gaps = series[series.isna()] if series.dtype == object else ()
+    return Own(label, series.dtype, *gaps[:1])

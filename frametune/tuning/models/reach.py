@@ -24,9 +24,9 @@ from frametune.tuning.models.fingerprint import content_hash
 from frametune.tuning.models.ownership import is_own_module
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
-_CONTAINERS = list | dict | set | collections.deque
+_CONTAINERS = (list, dict, set, collections.deque)
 _NO_EFFECT = (logging.Logger, logging.LoggerAdapter, type(threading.Lock()), type(threading.RLock()))
-_USED_UP = Iterator | np.random.Generator | np.random.RandomState | random.Random
+_USED_UP = (Iterator, np.random.Generator, np.random.RandomState, random.Random)
 _BOOKKEEPING = re.compile(r"__\w+__|_abc_impl|_sklearn_\w+|set_\w+_request")
 _SETTING_UP = re.compile(r"__(init|post_init|new|setstate)__|set_params|(_|partial_)?fit\w*")
 _RUNS_TEXT = {"eval", "exec", "globals", "__import__"}
@@ -49,6 +49,8 @@ class Reach:
     """What `describe` must come across for its text to cover as much, each with the name of its code."""
     defaults: list[tuple[str, object]] = field(default_factory=list)
     """The same for the default values of arguments."""
+    libraries: set[str] = field(default_factory=set)
+    """The packages that it uses."""
 
 
 def follow(value: object) -> Reach:
@@ -118,6 +120,8 @@ class _Walk:
         key = id(value), fitted
         if key not in self.known:
             self.known[key] = value, "..."
+            module = value.__name__ if isinstance(value, types.ModuleType) else getattr(value, "__module__", "")
+            self.reach.libraries.add(str(module).partition(".")[0])
             try:
                 text = _digest(repr(self.parts(value, functools.partial(self.text, fitted=fitted), fitted)))
             except Exception:  # Pickling runs any code, and refuses with any error.
@@ -158,12 +162,12 @@ class _Walk:
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
         if isinstance(recipe, str):
             return text(kind), recipe
-        _, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
+        _, arguments, state, listed, pairs = (*recipe, None, None, None)[:5]
         if isinstance(value, set | frozenset):
             arguments = set(value)
         if self.where and isinstance(state, dict) and is_own_module(kind.__module__):
             state = self.attributes(state, "object", kind.__qualname__)
-        return self.text((kind, arguments, state, [*(items or ())], dict(pairs or ())), fitted=True)
+        return self.text((kind, arguments, state, [*(listed or ())], dict(pairs or ())), fitted=True)
 
     def library_object(self, value: Any, text: Any) -> object:
         """Those that are better not taken apart. None for the others."""
@@ -262,6 +266,7 @@ class _Walk:
     def imported(self, function: Any, statement: Import, path: list[str]) -> tuple[dict[str, Any], tuple[str, ...]]:
         """Only the user's modules are imported, since a library may take seconds."""
         module: object = statement.module
+        self.reach.libraries.add(statement.module.partition(".")[0])
         if statement.level or is_own_module(module):
             try:
                 module = __import__(statement.module, function.__globals__, None, statement.names, statement.level)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -17,12 +17,25 @@ Weights: TypeAlias = NDArray[np.float64] | None
 
 
 @dataclass(frozen=True)
+class Features:
+    frame: pl.DataFrame
+    own: Any = None
+    """The same rows of the user's pandas table, if there is one, under the names that they have in `frame`."""
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    """What the user calls each column of `own`."""
+
+    def __getitem__(self, rows: Rows | slice) -> "Features":
+        return Features(self.frame[rows], None if self.own is None else self.own.iloc[rows], self.labels)
+
+
+@dataclass(frozen=True)
 class Training:
     """The training rows of a run. Test rows and rows without a truth or weight are not among them."""
 
-    features: pl.DataFrame
+    features: Features
     truth: NDArray[Any]
     weight: Weights
+    positive: object = None
 
 
 @dataclass(frozen=True)

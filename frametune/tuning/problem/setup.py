@@ -20,7 +20,7 @@ from frametune.tuning.problem.task import Scores, Task
 @dataclass(frozen=True)
 class Setup:
     model: Estimator
-    form: Form
+    forms: Sequence[Form]
     table: Table
     task: Task
     scorer: Scorer

@@ -1,7 +1,7 @@
 """The user's table, checked, with the role of each column."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.columns import column
-from frametune.sources import Data, is_spark, open_table
-from frametune.tuning.models.inputs import Codes, codes_of, is_text, is_wide, unnamed, with_levels
-from frametune.tuning.models.shortcut import Rows, Training
+from frametune.sources import Data, as_pandas, index_names, is_spark, open_table
+from frametune.tuning.models.columns import Codes, codes_of, is_text, is_wide, unnamed, with_levels
+from frametune.tuning.models.shortcut import Features, Rows, Training
 from frametune.tuning.problem.resampling import Resampling, read_resampling, resampling_columns
 
 Names: TypeAlias = str | Sequence[str] | None
@@ -30,7 +30,8 @@ class Table:
     """Which rows have a truth and a weight."""
     resampling: Resampling
     classification: bool
-    from_pandas: bool
+    own: Features
+    """The features of every row, with the user's pandas table if a model may need it."""
     codes: Codes
 
     def take(self, names: Sequence[str], rows: Rows) -> pl.DataFrame:
@@ -52,11 +53,27 @@ class Table:
             columns["weight"] = self.take([self.weight], rows).to_series().cast(pl.Float64)
         return pl.DataFrame(columns)
 
-    def training(self, rows: Rows) -> Training:
+    def features_at(self, rows: Rows) -> Features:
+        own = self.own if len(rows) == self.data.height else self.own[rows]
+        return replace(own, frame=with_levels(own.frame, self.codes))
+
+    def training(self, rows: Rows, positive: object) -> Training:
         observed = self.observed(rows)
         weight = None if self.weight is None else observed["weight"].to_numpy()
-        features = with_levels(self.take(self.features, rows), self.codes)
-        return Training(features, observed["truth"].to_numpy(), weight)
+        return Training(self.features_at(rows), observed["truth"].to_numpy(), weight, positive)
+
+
+def features_of(frame: pl.DataFrame, names: Sequence[str], pandas: Any) -> Features:
+    """`pandas` is the table that `frame` was read from, or None."""
+    if pandas is None or len(pandas) != frame.height:
+        return Features(pick(frame, names))
+    written = [str(label) for label in pandas.columns]
+    # Repeated names have been numbered, and a named index comes first.
+    written = written if len(set(written)) == len(written) else frame.columns[-len(written) :]
+    places = {name: at for at, name in enumerate(written)}
+    places = {name: places[name] for name in names if name in places}
+    own = pandas.iloc[:, list(places.values())]
+    return Features(pick(frame, names), own.set_axis(list(places), axis=1), dict(zip(places, own.columns, strict=True)))
 
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
@@ -82,6 +99,7 @@ def read_table(
     weight: str | None,
     positive: object,
     classification: bool,
+    with_pandas: bool,
 ) -> Table:
     outcomes = [truth] if weight is None else [truth, weight]
     given, excluded, kept = _names(features), _names(exclude), _names(keep)
@@ -92,7 +110,7 @@ def read_table(
 
     if truth in given:
         raise FrametuneError(f"Column {truth!r} is the truth, so it cannot be a feature. Take it out of features.")
-    reserved = {*outcomes, *resampling_columns(frame.columns)}
+    reserved = {*outcomes, *resampling_columns(frame.columns), *index_names(data)}
     offered = [name for name in frame.columns if name not in reserved] if features is None else given
     chosen = [name for name in offered if name not in excluded]
     if not chosen:
@@ -110,8 +128,10 @@ def read_table(
 
     used_up = set(chosen) - {*kept, *outcomes} | {"fold"}
     carried = [name for name in frame.columns if name not in used_up]
-    from_pandas, codes = hasattr(data, "iloc"), codes_of(data, chosen)
-    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, from_pandas, codes)
+    own = features_of(frame, chosen, as_pandas(data) if with_pandas or hasattr(data, "iloc") else None)
+    codes = codes_of(own.own, chosen)
+    own = own if with_pandas else Features(own.frame)
+    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes)
 
 
 def _names(names: Names) -> list[str]:

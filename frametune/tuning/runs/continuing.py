@@ -17,6 +17,7 @@ from frametune.tuning.problem.scoring import check_suits, definition
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import beside
 from frametune.tuning.problem.task import Scores
+from frametune.tuning.runs.first_release import check_fits_still_hold
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
 from frametune.tuning.runs.own_code import OwnCode, metric_phrase
 from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
@@ -46,6 +47,7 @@ def open_run(
     if stored:
         earlier = stored.info.extra
         _check_same(stored, now, definitions, code.unchanged())
+        check_fits_still_hold(stored, setup, candidates)
 
     described, numbered = code.check_and_number(candidates)
 

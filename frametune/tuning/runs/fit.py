@@ -11,13 +11,19 @@ from frametune.errors import FrametuneError, listing, warn
 from frametune.sources import Data
 from frametune.tuning.models.coefficients import coefficient_table
 from frametune.tuning.models.estimators import configured, fit, predict, title
-from frametune.tuning.models.inputs import categories_of, is_text, with_levels
-from frametune.tuning.models.shortcut import Rows
+from frametune.tuning.models.forms import first_that_works
+from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
+from frametune.tuning.models.lightgbm_guard import guarded, without_idle_guards
+from frametune.tuning.models.shortcut import Estimator, Features, Rows
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import beside, collect
+from frametune.tuning.problem.table import beside
+from frametune.tuning.runs.first_release import layout_of_pickle
+from frametune.tuning.runs.new_rows import read_new_rows
+
+_ROWS_TO_TRY = 100
 
 
 class Fit:
@@ -30,20 +36,32 @@ class Fit:
         table, own = setup.table, dict(params)
         balance = own.pop("balance", setup.balance)
         used = in_split(table.data, "train") | (in_split(table.data, "validation") & with_validation)
-        training = table.training(np.flatnonzero(used & table.complete))
+        training = table.training(np.flatnonzero(used & table.complete), setup.task.positive_label)
         rows, weight = balanced(np.arange(len(training.truth)), training.truth, training.weight, balance, [setup.seed])
         features = training.features if balance is None else training.features[rows]
 
         self.params = dict(params)
-        self._task, self._form, self._types = setup.task, setup.form, features.schema
-        self._categories, self._codes = categories_of(features), table.codes
+        self._task, self._types, self._codes = setup.task, features.frame.schema, table.codes
+        self._layout = Layout.of(training.features)
         self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
-        model = configured(setup.model, own, seed=setup.seed)
-        inputs = self._form.inputs(features, self._categories)
+
+        def fitted(form: Form) -> tuple[Estimator, Labels]:
+            inputs = self._layout.inputs(form, features)
+            truth, labels = form.truth(training.truth[rows], inputs, training.positive)
+            model = guarded(configured(setup.model, own, seed=setup.seed), form)
+            fit(model, inputs, truth, copy.copy(weight), seed=setup.seed)
+            if form != setup.forms[-1]:
+                predict(model, self._layout.inputs(form, features[slice(_ROWS_TO_TRY)]))
+            return without_idle_guards(model), labels
+
         try:
-            self.estimator = fit(model, inputs, training.truth[rows], copy.copy(weight), seed=setup.seed)
+            self._form, (self.estimator, self._labels) = first_that_works(setup.forms, fitted)
         except Exception as error:
             raise FrametuneError(f"The candidate {self.params} fails on all training rows. {explain(error)}") from error
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        older = {} if "_layout" in state else {"_layout": layout_of_pickle(state), "_labels": None}
+        vars(self).update(state | older)
 
     def augment(self, data: Data) -> pl.DataFrame:
         """The table with `estimate` added, and for a classifier `score` or a `score_<label>` per class.
@@ -51,10 +69,8 @@ class Fit:
         `score` is the probability of the positive label, or the decision function of a model that has no
         probabilities. A column of yours that has one of these names is kept as `data_<name>`.
         """
-        frame = collect(data, caller="augment", columns=list(self._types))
-        if frame.is_empty():
-            raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
-        predicted = self._predict(frame)
+        frame, features = read_new_rows(data, self._types, self._codes, self._layout, self._form)
+        predicted = self._predict(features)
         return beside(predicted.columns, frame).hstack(predicted)
 
     def coefficients(self) -> pl.DataFrame:
@@ -63,7 +79,7 @@ class Fit:
         For two classes they speak for the positive label. Inside a Pipeline or TransformedTargetRegressor
         they are on the scale that the linear model sees.
         """
-        return coefficient_table(self.estimator, list(self._types), self._task.positive_label)
+        return coefficient_table(self.estimator, list(self._types), self._task.positive_label, self._labels)
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -78,11 +94,9 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit of {title(self.estimator)} with {self.params}>"
 
-    def _predict(self, frame: pl.DataFrame) -> pl.DataFrame:
-        frame = with_levels(frame, self._codes)
-        features = pl.DataFrame([_as_fitted(frame.get_column(name), dtype) for name, dtype in self._types.items()])
+    def _predict(self, features: Features) -> pl.DataFrame:
         try:
-            prediction = predict(self.estimator, self._form.inputs(features, self._categories))
+            prediction = relabelled(predict(self.estimator, self._layout.inputs(self._form, features)), self._labels)
         except Exception as error:
             raise FrametuneError(f"The model cannot predict these rows. {explain(error)}") from error
         return self._task.columns(*self._task.encode(prediction))
@@ -99,7 +113,7 @@ class Fit:
             warn(f"The test rows hold {listing(unseen)} in {self._task.truth!r}, which no training row does.")
             self._task = self._task.including(unseen)
             scorer = Scorer(self._task, scorer.entries, weighted=setup.table.weight is not None)
-        predicted = self._predict(frame)
+        predicted = self._predict(setup.table.features_at(rows))
         scored = observed.hstack(predicted.filter(known))
         try:
             values = scorer(scored, setup.table.take(scorer.other_columns, rows[known]))
@@ -119,21 +133,3 @@ class Fit:
             metrics.cast(dict.fromkeys(counts, pl.Int64)),
             pl.DataFrame({"row": rows.astype(np.int64)}).hstack(own).hstack(predicted),
         )
-
-
-def _as_fitted(values: pl.Series, fitted: pl.DataType) -> pl.Series:
-    """Codes read as numbers, where the model learned them as text, would otherwise pass as unseen levels."""
-    if values.null_count() == len(values):
-        return pl.Series(values.name, dtype=fitted).clear(len(values))
-    if fitted != pl.Null and _kind(values.dtype) != _kind(fitted):
-        raise FrametuneError(
-            f"Column {values.name!r} holds {values.dtype} values, but the model was fitted on {fitted} values "
-            "there. Cast it to the type that it had then."
-        )
-    return values
-
-
-def _kind(dtype: pl.DataType) -> object:
-    if dtype.is_numeric() or dtype == pl.Boolean:
-        return pl.Float64
-    return pl.String if is_text(dtype) else pl.Datetime if dtype == pl.Date else dtype.base_type()

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from frametune.tuning.models.columns import is_text, is_wide, unnamed, with_levels
 from frametune.tuning.models.describe import describe
-from frametune.tuning.models.inputs import is_text, is_wide, unnamed, with_levels
+from frametune.tuning.models.forms import AS_IT_IS
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.table import Table, pick
@@ -31,6 +32,7 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
         "table": _digest_of_features(table) if with_features else "",
+        **({} if setup.forms == [AS_IT_IS] else {"set of categories": _categories(table)}),
         **{f"column {name!r}": digest([table.data.get_column(name)]) for name in setup.scorer.other_columns},
     }
 
@@ -39,6 +41,16 @@ def _digest_of_features(table: Table) -> str:
     features = with_levels(pick(table.data, table.features), table.codes)
     split = [table.data.get_column("split")] if "split" in table.data.columns else []
     return digest([*features.iter_columns(), *split])
+
+
+def _categories(table: Table) -> str:
+    """Which text features are categories, and their order where it counts. The digest has their values alone."""
+    own, found = table.own.own, []
+    for name, dtype in table.own.frame.schema.items():
+        kind: Any = own[name].dtype if name in table.own.labels else None
+        if kind == "category" or (kind is None and is_text(dtype) and dtype != pl.String):
+            found.append(f"{name} {list(kind.categories) if getattr(kind, 'ordered', False) else ''}")
+    return digest([pl.Series(found, dtype=pl.String)])
 
 
 def identity_of_test_rows(table: Table) -> str:

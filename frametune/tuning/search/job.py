@@ -54,7 +54,7 @@ Runner: TypeAlias = Callable[[Sequence[Batch]], Generator[Outcome]]
 @dataclass
 class Job:
     model: Estimator
-    form: Form
+    forms: Sequence[Form]
     training: Training
     resampling: Resampling
     task: Task
@@ -74,8 +74,8 @@ class Job:
         table, rows = setup.table, setup.table.resampling.rows
         return cls(
             model=setup.model,
-            form=setup.form,
-            training=table.training(rows),
+            forms=setup.forms,
+            training=table.training(rows, setup.task.positive_label),
             resampling=table.resampling,
             task=setup.task,
             scorer=setup.scorer,
@@ -154,7 +154,7 @@ class Job:
     @cached_property
     def _shortcut(self) -> Shortcut:
         if self.route is Fitter:
-            return Fitter(self.model, self.training, self.form, seed=self.seed, threads=self.threads)
+            return Fitter(self.model, self.training, self.forms, seed=self.seed, threads=self.threads)
         return self.route(self.model, self.training)
 
     def _fold(self, batch: Batch) -> tuple[Fold, pl.DataFrame, pl.DataFrame]:

@@ -25,7 +25,6 @@ _ADVICE = {
         "Pipeline, leave those columns out with exclude=, or use ft.LinearReg, ft.LogisticReg or "
         "HistGradientBoosting, which take both."
     ),
-    ("got `enum`",): "Text reaches the model as categories. Cast it with .cast(pl.String) before using .str.",
     ("window shape cannot be larger",): (
         "HistGradientBoosting says this of a column that has no value in the rows fitted on. "
         "Leave such columns out with exclude=."

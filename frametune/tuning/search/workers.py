@@ -144,7 +144,7 @@ def _bounded(job: Job, batches: Sequence[Batch]) -> list[Batch]:
 
 def _waves(job: Job, batches: Sequence[Batch], reused: Set[object], workers: int) -> Iterator[list[Batch]]:
     """joblib does not wait for results to be saved, so it is given no more at once than memory can hold."""
-    most_folds = max(_VALUES_IN_FLIGHT // int(np.prod(job.training.features.shape)), workers)
+    most_folds = max(_VALUES_IN_FLIGHT // int(np.prod(job.training.features.frame.shape)), workers)
     wave: list[Batch] = []
     fits, shared = 0, set[object]()
     for batch in batches:

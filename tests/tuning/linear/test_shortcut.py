@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import frametune as ft
 from frametune.tuning.models.linear import LinearReg, LinearShortcut, LogisticReg
-from frametune.tuning.models.shortcut import Fold, Training
+from frametune.tuning.models.shortcut import Features, Fold, Training
 from tests.tuning.linear.tables import classes_of, correlated, mixed, outputs
 
 ROWS = 180
@@ -76,7 +76,7 @@ def assert_same_as_plain(kind, training, some_folds, *, tolerance):
 def test_linear_shortcut(table, weights):
     frame, truth = TABLES[table]()
     weight = weights and np.random.default_rng(1).integers(*weights, len(truth)) / 3
-    assert_same_as_plain(LinearReg, Training(frame, truth, weight), folds(len(truth), weight), tolerance=1e-7)
+    assert_same_as_plain(LinearReg, Training(Features(frame), truth, weight), folds(len(truth), weight), tolerance=1e-7)
 
 
 @pytest.mark.parametrize("table", ["wide", "gaps", "rare levels"])
@@ -85,20 +85,20 @@ def test_logistic_shortcut(table, classes):
     frame, truth = TABLES[table]()
     labels = np.array(["x", "y", "z"], object)[classes_of(truth, classes)]
     weight = np.random.default_rng(1).integers(0, 9, len(truth)) / 3
-    training = Training(frame, labels, weight)
+    training = Training(Features(frame), labels, weight)
     assert_same_as_plain(LogisticReg, training, folds(len(truth), weight)[::5], tolerance=1e-6)
 
 
 def test_long_tables_with_large_offsets():
     frame, truth = numbers(60_000)
-    training = Training(frame + 1e9, truth, None)
+    training = Training(Features(frame + 1e9), truth, None)
     assert_same_as_plain(LinearReg, training, folds(60_000, None)[:1], tolerance=1e-4)
 
 
 def test_classes_of_equal_weight_tie_the_same_way():
     frame, truth = numbers()
     labels = (np.argsort(np.argsort(truth[:120])) >= 60).astype(int)
-    training = Training(frame, np.resize(labels, ROWS), None)
+    training = Training(Features(frame), np.resize(labels, ROWS), None)
     fold = Fold(np.arange(120), None, np.arange(120, ROWS), True)
     assert_same_as_plain(LogisticReg, training, [fold], tolerance=1e-7)
 
@@ -106,7 +106,7 @@ def test_classes_of_equal_weight_tie_the_same_way():
 def test_a_bad_candidate_fails_alone_and_the_model_gives_the_defaults():
     frame, truth = numbers()
     fold = folds(ROWS, None)[0]
-    shortcut = LinearShortcut(LinearReg(0.3, 0), Training(frame, truth, None))
+    shortcut = LinearShortcut(LinearReg(0.3, 0), Training(Features(frame), truth, None))
     results = dict(shortcut.predict(fold, [{"penalty": -1}, {}]))
     assert "penalty must be" in str(results[0])
     plain = LinearReg(0.3, 0).fit(frame[fold.fit], truth[fold.fit])

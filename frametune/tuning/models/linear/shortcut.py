@@ -109,7 +109,7 @@ class LinearShortcut(Shortcut):
 
     @cached_property
     def _columns(self) -> list[Column]:
-        return read_columns(self.training.features)
+        return read_columns(self.training.features.frame)
 
     @cached_property
     def _whole(self) -> _Whole | None:

@@ -1,0 +1,69 @@
+"""Runs and pickles of the first release, which gave models their text as ordered categories."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sklearn.compose import make_column_selector
+
+from frametune.errors import FrametuneError, listing
+from frametune.store import StoredRun
+from frametune.tuning.models.columns import is_text
+from frametune.tuning.models.describe import Opaque, describe, restore
+from frametune.tuning.models.estimators import configured, has_like_members, kind_of, parts
+from frametune.tuning.models.forms import AS_IT_IS
+from frametune.tuning.models.inputs import Layout, Own
+from frametune.tuning.models.reach import follow
+from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.setup import Setup
+
+_BLIND_TO_CATEGORIES = {"", "None", "frametune", "numpy", "scipy", "sklearn", *sys.stdlib_module_names}
+
+
+def check_fits_still_hold(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> None:
+    if "code" in stored.info.extra:  # Every later release stores it.
+        return
+    reason = _change(stored, setup, candidates)
+    if reason:
+        raise FrametuneError(
+            f"The run {stored.name!r} in {stored.store} was stored by the first release of frametune, which {reason}. "
+            "Its results cannot be mixed with these. Choose another name, or start it again with if_exists='replace'."
+        )
+
+
+def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> str | None:
+    described = [{name: describe(value) for name, value in params.items()} for params in candidates]
+    earlier = stored.info.extra["candidates"]
+    again = [params for params, text in zip(candidates, described, strict=True) if text in earlier] or [{}]
+    kinds = {kind_of(each): {name: value for name, value in each.items() if name != "balance"} for each in again}
+    if any(has_like_members(setup.model, params, seed=setup.seed) for params in kinds.values()):
+        return "gave the like members of an ensemble one seed"
+    models = [configured(setup.model, params, seed=setup.seed) for params in kinds.values()]
+    known = {text for params in described for text in params.values()}
+    has_unknown_part = any(isinstance(restore(text), Opaque) for each in earlier for text in {*each.values()} - known)
+
+    if setup.forms == [AS_IT_IS]:
+        return None
+    frame = setup.table.features_at(setup.table.resampling.rows).frame
+    texts = [each for each in frame if is_text(each.dtype)]
+    sees_types = has_unknown_part or follow(models).libraries - _BLIND_TO_CATEGORIES
+    selects = any(isinstance(part, make_column_selector) for part in parts(models))
+    imputes = any(hasattr(part, "missing_values") for part in parts(models))
+    if changed := [each.name for each in texts if sees_types or selects or (imputes and each.has_nulls())]:
+        return f"gave the model {listing(changed)} as ordered categories, and not as the table has them"
+    others = [each.name for each in frame if each.dtype.is_temporal() or (each.dtype == bool and each.has_nulls())]
+    if others and (selects or len(follow(models).digests) > 1):
+        return f"may have given the model {listing(others)} as numbers, and not as the table has them"
+    return None
+
+
+def layout_of_pickle(state: Mapping[str, Any]) -> Layout:
+    form, levels, own = state["_form"], state["_categories"], {}
+    if form.pandas:
+        import pandas as pd
+
+        for name, known in levels.items():
+            if form.text_as_categories or name in state["_codes"]:
+                dtype = pd.CategoricalDtype(pd.to_numeric(known) if name in state["_codes"] else known, ordered=True)
+                own[name] = Own(name, dtype, places={level: at for at, level in enumerate(known)})
+    return Layout(levels, own=own)

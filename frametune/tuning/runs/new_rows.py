@@ -1,0 +1,63 @@
+"""Reads a table to predict, with its features as they were in training."""
+
+import unicodedata
+from dataclasses import replace
+
+import polars as pl
+
+from frametune.errors import FrametuneError
+from frametune.sources import Data, as_pandas, with_text_as_written
+from frametune.tuning.models.columns import Codes, is_text, unnamed, with_levels
+from frametune.tuning.models.inputs import Form, Layout
+from frametune.tuning.models.shortcut import Features
+from frametune.tuning.problem.table import collect, features_of
+
+
+def read_new_rows(
+    data: Data, types: pl.Schema, codes: Codes, layout: Layout, form: Form
+) -> tuple[pl.DataFrame, Features]:
+    """The whole table, and its features."""
+    file = with_text_as_written(data, [name for name in layout.levels if name not in codes])
+    frame = collect(file or data, caller="augment", columns=list(types))
+    if frame.is_empty():
+        raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
+    features = features_of(frame, list(types), as_pandas(data) if form.own_types else None)
+    columns = [_as_fitted(values, types[values.name]) for values in with_levels(features.frame, codes)]
+    if file:
+        columns = [_as_before_saving(values, types[values.name], layout) for values in columns]
+    return frame, replace(features, frame=pl.DataFrame(columns))
+
+
+def _as_fitted(values: pl.Series, fitted: pl.DataType) -> pl.Series:
+    """Codes read as numbers, where the model learned them as text, would otherwise pass as unseen levels."""
+    if values.null_count() == len(values):
+        return pl.Series(values.name, dtype=fitted).clear(len(values))
+    if fitted != pl.Null and _kind(values.dtype) != _kind(fitted):
+        raise FrametuneError(
+            f"Column {values.name!r} holds {values.dtype} values, but the model was fitted on {fitted} values "
+            "there. Cast it to the type that it had then."
+        )
+    if isinstance(fitted, pl.Datetime) and fitted.time_zone and getattr(values.dtype, "time_zone", None):
+        return unnamed(values).dt.convert_time_zone(fitted.time_zone).alias(values.name)
+    return values
+
+
+def _kind(dtype: pl.DataType) -> object:
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        return pl.Float64
+    return pl.String if is_text(dtype) else pl.Datetime if dtype == pl.Date else dtype.base_type()
+
+
+def _as_before_saving(column: pl.Series, fitted: pl.DataType, layout: Layout) -> pl.Series:
+    """Text holds no types, and people type spaces. A level that the model knows stays as it is written."""
+    name, values = column.name, unnamed(column)
+    if values.dtype != pl.String:
+        return column.cast(fitted) if fitted == pl.Float32 else column
+    known = set(layout.levels.get(name, ()))
+    spelled: dict[str, str | None] = {}
+    for level in set(values.unique()) - {None, *known}:
+        tidy = level.strip() if level.strip() in known else unicodedata.normalize("NFC", level.strip())
+        spelled[level] = tidy or None
+    values = values.replace(spelled) if spelled else values
+    values = values.fill_null("") if "" in known and name not in layout.gappy else values
+    return values.alias(name)
