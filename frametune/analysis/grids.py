@@ -1,7 +1,7 @@
 """The confusion cells at chosen thresholds, at every score, and at the two ends."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import TypeAlias
 
 import polars as pl
@@ -26,6 +26,8 @@ def as_grid(thresholds: Thresholds) -> list[float]:
     """Ascending and distinct."""
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
         raise FrametuneError(f"thresholds lists the scores to cut at, as in thresholds=[0.2, 0.5], not {thresholds!r}.")
+    if isinstance(thresholds, Sized):
+        check_result_size(1, thresholds=len(thresholds))
     grid = set()
     for threshold in thresholds:
         grid.add(check_option("Each of thresholds", threshold, infinite=True) + 0.0)  # -0.0 is 0.0
@@ -96,10 +98,13 @@ class Grid:
     def result(self, rows: Callable[[Contest, range, pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         """`rows` gets the cells of some groups."""
         task, counted = self._task, list(zip(self.contests, self.counts, strict=True))
-        return pl.concat(
-            task.stack([(each.model, each.label, rows(each, groups, counts.cells(groups))) for each, counts in counted])
+        parts = (
+            task.stack([(each.model, each.label, rows(each, groups, counts.cells(groups))) for each, counts in some])
             for groups in stretches(task.table.size, self._size * len(counted))
+            # One group may be most of the result, and its lines need no sorting together.
+            for some in ([counted] if len(groups) > 1 else ([line] for line in counted))
         )
+        return pl.concat(parts, how="vertical_relaxed")
 
 
 def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:

@@ -7,10 +7,9 @@ from typing import NoReturn
 
 import polars as pl
 
-from frametune.analysis.limits import MOST_CLASSES
 from frametune.analysis.table import Table
 from frametune.errors import FrametuneError, listing
-from frametune.metrics.inputs import Input, Label, comparable_labels, plain
+from frametune.metrics.inputs import MOST_CLASSES, Input, Label, comparable_labels, plain
 
 _SHOWN = 1_000
 _LIKELY_EVENTS = ("yes", "y", "true", "t", "1", "positive", "pos")

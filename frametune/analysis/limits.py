@@ -7,7 +7,6 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 
-MOST_CLASSES = 50_000
 MOST_MATRIX_CLASSES = 2_000
 MOST_RESULT_ROWS = 20_000_000
 MOST_WHOLE_GROUP_ROWS = 10_000_000

@@ -7,14 +7,13 @@ from functools import cached_property
 import polars as pl
 
 from frametune.analysis import labelling
-from frametune.analysis.limits import MOST_CLASSES
 from frametune.analysis.opening import Predictions
 from frametune.analysis.summary import Summary
 from frametune.analysis.table import GROUP, Model
 from frametune.analysis.top import in_top
 from frametune.errors import FrametuneError
 from frametune.metrics.families import Prediction, forecasts_of, score_for
-from frametune.metrics.inputs import Input, Label, check_option, comparable_labels
+from frametune.metrics.inputs import MOST_CLASSES, Input, Label, check_option, comparable_labels
 from frametune.metrics.rows import as_event, require_labels
 
 DEFAULT_THRESHOLD = 0.5

@@ -11,6 +11,7 @@ import polars as pl
 from frametune.errors import FrametuneError, listing
 
 Label: TypeAlias = Any
+MOST_CLASSES = 50_000
 
 
 @dataclass(frozen=True)
@@ -113,11 +114,14 @@ def listed_labels(labels: Collection[Label] | None, average: str | None) -> list
         return None
     if average is None or isinstance(labels, str) or not isinstance(labels, Collection) or not len(labels):
         raise FrametuneError("labels= lists the classes that an average covers. Give a list, and average= too.")
-    listed = list(map(plain, labels))
-    for label in listed:
+    listed: dict[Label, None] = {}
+    for label in map(plain, labels):
         if not isinstance(label, Hashable) or (isinstance(label, float) and not label.is_integer()):
             raise FrametuneError(f"labels= holds {label!r}, which cannot be a label. List the classes themselves.")
-    return list(dict.fromkeys(listed))
+        listed[label] = None
+        if len(listed) > MOST_CLASSES:
+            raise FrametuneError(f"labels= lists over {MOST_CLASSES:,} classes, which is the limit. List fewer.")
+    return list(listed)
 
 
 def comparable_labels(truth: Input, estimate: Input) -> tuple[pl.Expr, pl.Expr]:

@@ -40,6 +40,7 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024, size
         'ft.evaluate(rows, "t", estimate="e", by="g", average="macro", labels=range(1000))',
         'rows.group_by("g").agg(ft.f1("t", "e", average="macro", labels=range(1000)))',
         'ft.threshold_metrics(rows, "y", "p", by="id", thresholds=np.linspace(0, 1, 200))',
+        'ft.threshold_metrics(rows, "y", [pl.col("p").alias(str(i)) for i in range(40)], thresholds=range(50_000))',
     ],
 )
 def test_memory_follows_the_rows_and_the_result(call):
@@ -62,6 +63,13 @@ def test_memory_follows_the_rows_and_the_result(call):
 def test_a_product_past_the_limit_is_refused_with_its_factors(call, cause):
     with pytest.raises(ft.FrametuneError, match=f"50,000 groups times .*{cause}.* limit is 20,000,000"):
         call(by="id")
+
+
+def test_an_option_that_alone_is_past_the_limit_is_refused_unread():
+    with pytest.raises(ft.FrametuneError, match="10,000,000,000 thresholds"):
+        ft.threshold_metrics(TABLE, "y", "prob", thresholds=range(10**10))
+    with pytest.raises(ft.FrametuneError, match="over 50,000 classes"):
+        ft.evaluate(IDS, "tier", estimate="tier", average="macro", labels=range(10**10))
 
 
 @pytest.mark.parametrize(
