@@ -46,7 +46,7 @@ ft.tune(ft.LinearReg(), table, "prob", grid=grid, metrics="rmse", db=out / "resu
 _SCRIPT = """
 import re, sys, time, warnings
 from pathlib import Path
-import frametune as ft, frametune.analysis, frametune.cli
+import frametune as ft, frametune.evaluation, frametune.cli
 warnings.simplefilter("ignore")
 path, out = map(Path, sys.argv[1:3])
 database = path.with_suffix(".duckdb")

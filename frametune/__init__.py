@@ -54,7 +54,7 @@ from frametune.metrics.regression import (
 
 if _typing.TYPE_CHECKING:
     from frametune import plot
-    from frametune.analysis import (
+    from frametune.evaluation import (
         best_threshold,
         calibration_curve,
         compare,
@@ -68,9 +68,10 @@ if _typing.TYPE_CHECKING:
         weak_slices,
     )
     from frametune.folds import add_folds, add_split, add_time_folds
+    from frametune.monitoring import record
     from frametune.reporting import report
     from frametune.sources import File
-    from frametune.store import export, install_sql, record
+    from frametune.store import export, install_sql
     from frametune.tuning import Fit, LinearReg, LogisticReg, Run, compare_runs, load_run, tune
 
 __all__ = [
@@ -154,7 +155,7 @@ __all__ = [
 
 # These load NumPy, DuckDB, scikit-learn or Altair, so they are imported on first use.
 _LAZY = {
-    "analysis": [
+    "evaluation": [
         "best_threshold",
         "calibration_curve",
         "compare",
@@ -170,7 +171,8 @@ _LAZY = {
     "folds": ["add_folds", "add_split", "add_time_folds"],
     "reporting": ["report"],
     "sources": ["File"],
-    "store": ["export", "install_sql", "record"],
+    "monitoring": ["record"],
+    "store": ["export", "install_sql"],
     "tuning": ["Fit", "LinearReg", "LogisticReg", "Run", "compare_runs", "load_run", "tune"],
 }
 

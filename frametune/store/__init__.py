@@ -7,7 +7,6 @@
 from frametune.store.database import Db, Store, open_store, read
 from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
-from frametune.store.recording import record
 from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
 from frametune.store.views import STANDING, VIEWS
 from frametune.store.writer import Predictions, RunWriter, write_run
@@ -27,7 +26,6 @@ __all__ = [
     "open_store",
     "read",
     "read_run",
-    "record",
     "run_names",
     "write_run",
 ]

@@ -6,7 +6,7 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql.functions import array
 
 import frametune as ft
-from frametune.analysis import limits
+from frametune.engine import limits
 
 TABLE = pl.DataFrame(
     {

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import frametune as ft
-from frametune.analysis import thinning
+from frametune.engine import thinning
 from frametune.sources.batches import unchanged
 from frametune.sources.spark import open_spark
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from frametune.analysis.defaults import BINARY, MULTICLASS, REGRESSION
+from frametune.engine.defaults import BINARY, MULTICLASS, REGRESSION
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolve
 from frametune.metrics.columns import column

@@ -1,0 +1,157 @@
+"""From the arguments that all table functions share to the table and its models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import polars as pl
+
+from frametune.engine.grouping import By, Span, are_named, as_list, key_columns, names_in
+from frametune.engine.repeats import REPEATED, ROW, fold_columns
+from frametune.engine.table import Model, Table, clash
+from frametune.errors import FrametuneError, listing
+from frametune.metrics.columns import Column, column
+from frametune.metrics.inputs import Input, Label
+from frametune.sources import Data, is_spark, open_table
+from frametune.sources.batches import local_batches
+from frametune.sources.dates import as_time
+from frametune.sources.faults import computing
+
+Estimates: TypeAlias = Column | Sequence[Column]
+Score: TypeAlias = Column | Mapping[Label, Column]
+Scores: TypeAlias = Score | Sequence[Score]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """`extras` holds further columns that were asked for, by the caller's own keys. They may have nulls."""
+
+    table: Table
+    truth: Input
+    models: list[Model]
+    positive: Label
+    time: Input | None
+    extras: dict[str, Input]
+
+
+def open_predictions(
+    data: Data,
+    truth: Column,
+    *,
+    estimate: Estimates | None = None,
+    score: Scores | None = None,
+    positive: Label = None,
+    weight: Column | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    ordered: bool = False,
+    independent: bool = False,
+    extras: Mapping[str, Column] | None = None,
+    reserved: Sequence[str] = (),
+) -> Predictions:
+    """`ordered` keeps the times, for a metric that needs their order. `reserved` names the result's own columns.
+
+    If the rows are to be taken as `independent`, those of out-of-fold predictions have REPEATED among the extras.
+    """
+    if time is not None and not isinstance(time, str):
+        raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
+    if time is not None and every is None and not ordered:
+        raise FrametuneError("time= groups the rows by period. Say how long one is, as in every='1mo'.")
+    given = _pair_up(estimate, score)
+    estimates = [part for _, part, _ in given if part is not None]
+    scores = [part for *_, each in given for part in (each.values() if isinstance(each, Mapping) else as_list(each))]
+    extras = extras or {}
+    used = [truth, *estimates, *scores, *as_list(weight), *as_list(by), *as_list(time), *extras.values()]
+    if independent and fold_columns(data, names_in(used)):
+        extras, used = {**extras, REPEATED: ROW}, [*used, ROW]
+    labels = [name for name in (truth, *estimates) if isinstance(name, str)]
+    classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
+    only = are_named(used)
+    if is_spark(data):
+        from frametune.sources.spark import open_spark
+
+        remote = open_spark(data, used)
+        header = remote.stand_in(time)
+    else:
+        remote = None
+        header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
+
+    with computing():
+        times = None if time is None or every is None else as_time(header, time)
+        keys = key_columns(header, by, times, every)
+        for name in keys.keys() & set(reserved):
+            raise clash(name)
+
+        chosen = _Columns(header)
+        observed = chosen.add(truth, "truth")
+        models = [
+            Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
+            for name, part, each in given
+        ]
+        weights = None if weight is None else chosen.add(weight, "weight")
+        needed = list(chosen.inputs)
+        further = {key: chosen.add(part, key) for key, part in extras.items()}
+        order = None
+        if time is not None and ordered:
+            is_text = header.collect_schema()[time] in (pl.String, pl.Categorical)
+            order = chosen.add(as_time(header, time) if is_text else time, "time")
+
+        key_names = {f"key_{i}": name for i, name in enumerate(keys)}
+        selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
+        source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
+    table = Table(source, key_names, needed, weights)
+    return Predictions(table, observed, models, positive, order, further)
+
+
+class _Columns:
+    """Gives each column a name of ours, so that none of the user's can clash with the names used later."""
+
+    def __init__(self, header: pl.LazyFrame) -> None:
+        self._header = header
+        self.selected: list[pl.Expr] = []
+        self.inputs: list[Input] = []
+
+    def add(self, given: Column, role: str) -> Input:
+        name, dtypes = f"input_{len(self.inputs)}", self._header.select(column(given)).collect_schema().dtypes()
+        if len(dtypes) != 1:
+            raise FrametuneError(f"The {role} must be one column, and this expression gives {len(dtypes)}.")
+        self.selected.append(column(given).alias(name))
+        self.inputs.append(
+            Input(pl.col(name), dtypes[0], f"Column {given!r}" if isinstance(given, str) else f"The {role}")
+        )
+        return self.inputs[-1]
+
+    def add_score(self, score: Score | None) -> Input | dict[Label, Input] | None:
+        if not isinstance(score, Mapping):
+            return None if score is None else self.add(score, "score")
+        if not score:
+            raise FrametuneError("score is an empty mapping. Give {label: column} for each class.")
+        in_order = sorted(score, key=lambda label: (isinstance(label, str), label))
+        return {label: self.add(score[label], "score") for label in in_order}
+
+
+def _pair_up(estimate: Estimates | None, score: Scores | None) -> list[tuple[str | None, Column | None, Score | None]]:
+    """Each model's name, estimate and score."""
+    estimates, scores = as_list(estimate), as_list(score)
+    if not estimates and not scores:
+        raise FrametuneError(
+            "Say which column holds the predictions: estimate= for numbers or labels, or score= for probabilities."
+        )
+    if estimates and scores and len(estimates) != len(scores):
+        raise FrametuneError(
+            f"estimate names {len(estimates)} models and score {len(scores)}. Give one of each for every model."
+        )
+    names: list[str | None] = [None]
+    if isinstance(estimate, list | tuple) or isinstance(score, list | tuple):
+        names = [_name_of(part, i) for i, part in enumerate(scores or estimates, 1)]
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise FrametuneError(f"Two models are named {listing(repeated)}. List each once, or use .alias().")
+    return [(name, estimates[i] if estimates else None, scores[i] if scores else None) for i, name in enumerate(names)]
+
+
+def _name_of(prediction: Score, place: int) -> str:
+    if isinstance(prediction, str):
+        return prediction
+    name = None if isinstance(prediction, Mapping) else column(prediction).meta.output_name(raise_if_undetermined=False)
+    return f"model_{place}" if name in (None, "literal") else str(name)

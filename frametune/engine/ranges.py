@@ -1,0 +1,111 @@
+"""Work that needs rows side by side, done in parts that fit in memory.
+
+To go down the scores, rows are split into ranges of group and score. Each range is sorted by itself, and told
+the totals of the ranges before and after it, so the result is exact and no step sees all the rows.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import polars as pl
+
+from frametune.engine.cuts import Outside, amounts
+from frametune.engine.limits import check_whole_group
+from frametune.engine.table import GROUP, Table, aggregate, reduce_by, with_group
+from frametune.errors import FrametuneError
+from frametune.sources.batches import PART, Batches, unchanged
+
+_SAMPLES_PER_PART = 200
+
+
+def descend(
+    table: Table,
+    columns: Mapping[str, pl.Expr],
+    apply: Callable[[pl.DataFrame, Outside | None], pl.DataFrame],
+    source: Batches | None = None,
+) -> pl.DataFrame:
+    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes."""
+    table.check()
+    by, names = table.by, [*table.by, *columns]
+
+    def scored(rows: pl.LazyFrame) -> pl.LazyFrame:
+        chosen = rows.with_columns(**columns).select(names)
+        return chosen.filter(pl.col("weight") > 0) if "weight" in names else chosen
+
+    rows = (source or table.rows).pipe(scored)
+    parts = math.ceil(rows.height / rows.part_rows)
+    if rows.part_rows == math.inf:
+        return with_group(apply(rows.reduce(unchanged, unchanged), None))
+    if parts == 1:
+        together = rows.pipe(lambda batch: batch.with_columns(pl.lit(0).alias(PART)))
+        return with_group(together.map_parts(lambda _, batch: apply(batch, None)))
+
+    stride = max(1, rows.height // (parts * _SAMPLES_PER_PART))
+    sample = with_group(rows.pipe(lambda batch: batch.select(*by, "score")).sample(stride))
+    sample = sample.sort(GROUP, "score", descending=[False, True])
+    step = max(1, math.ceil(sample.height / parts))
+    edges = sample.gather_every(step, offset=step).unique(maintain_order=True)
+    part = _range_of(edges, table.is_grouped)
+    rows = rows.pipe(lambda batch: batch.with_columns(part.alias(PART)))
+    outsides = _outsides(rows, by, edges, amounts(names))
+
+    def merge_ties(batch: pl.LazyFrame) -> pl.LazyFrame:
+        weighted = batch if "weight" in names else batch.with_columns(weight=1.0)
+        return weighted.group_by(PART, *by, "score", "event").sum()
+
+    # A tie cannot be split between ranges, so a long one has to shrink instead.
+    has_long_tie = (sample.group_by(GROUP, "score").len()["len"] > step / 2).any()
+    shrink = merge_ties if has_long_tie else unchanged
+    return with_group(rows.map_parts(lambda number, batch: apply(batch, outsides[number]), shrink))
+
+
+def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
+    """Aggregates that cannot be merged, such as a user's own, each computed with all rows of its group at hand."""
+    rows, by = table.rows, table.by
+
+    def apply(_: int, batch: pl.DataFrame) -> pl.DataFrame:
+        try:
+            if any(dtype.is_nested() for dtype in batch.lazy().group_by(1).agg(values).collect_schema().dtypes()):
+                raise FrametuneError("A metric's expression must give one value per group. End it with .mean(), say.")
+            return reduce_by(batch.lazy(), by, values).collect(engine="in-memory")
+        except pl.exceptions.PolarsError as error:
+            mark, ours = str(error).partition("frametune: ")[1:]
+            cause = ours.partition('"]')[0] if mark else f"A metric's expression failed: {error}"
+            cause = cause.partition("\n")[0]
+            hint = (
+                " In a binary task, the truth that a metric gets is already Boolean." if "bool" in cause.lower() else ""
+            )
+            raise FrametuneError(cause + hint) from None
+
+    if rows.part_rows == math.inf:
+        return with_group(apply(0, rows.reduce(unchanged, unchanged)))
+    if rows.is_remote:
+        check_whole_group(table.n)
+    part = table.per_row((table.n.cum_sum() - table.n) // int(rows.part_rows))
+    return with_group(rows.pipe(lambda batch: batch.with_columns(part.alias(PART))).map_parts(apply))
+
+
+def _range_of(edges: pl.DataFrame, is_grouped: bool) -> pl.Expr:
+    """How many of the edges a row is at or past, going by group and then down the scores."""
+    if edges.is_empty():
+        return pl.lit(0, pl.UInt32)
+    lowered = (0.0 - edges["score"]).unique().sort()
+    rank = (0.0 - pl.col("score")).bin_intervals(lowered.to_list(), labels=False)
+    if not is_grouped:
+        return rank
+    place = pl.col(GROUP).cast(pl.Int64) * (len(lowered) + 1) + rank
+    return place.bin_intervals(edges.select(place).to_series().to_list(), labels=False)
+
+
+def _outsides(rows: Batches, by: list[str], edges: pl.DataFrame, added: dict[str, pl.Expr]) -> list[Outside]:
+    split = edges[GROUP].to_list()
+    shared = rows.pipe(lambda batch: batch.filter(pl.col(GROUP).is_in(split))) if by else rows
+    sums = aggregate(shared, by, {PART: pl.col(PART)}, added, {})
+
+    def total(group: int, chosen: pl.Expr) -> dict[str, float]:
+        return sums.filter(pl.col(GROUP) == group, chosen).select(list(added)).sum().row(0, named=True)
+
+    return [
+        Outside(first, total(first, pl.col(PART) < part), last, total(last, pl.col(PART) > part))
+        for part, (first, last) in enumerate(zip([0, *split], [*split, 0], strict=True))
+    ]

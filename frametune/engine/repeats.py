@@ -1,0 +1,51 @@
+"""Out-of-fold predictions in which a row of the training table comes up several times."""
+
+import os
+from collections.abc import Sequence
+
+import polars as pl
+
+from frametune.engine.grouping import as_list
+from frametune.engine.table import Table
+from frametune.errors import AdviceWarning, warn
+from frametune.metrics.inputs import Input
+from frametune.sources import Data, File
+from frametune.sources.frames import column_names
+
+ROW = "row"
+REPEATED = "row of the training table"
+"""Its key among the extra columns."""
+_BESIDE_ROW = ("candidate", "repeat", "fold")
+
+
+def fold_columns(data: Data, used: Sequence[str]) -> list[str]:
+    """`row` and a column that marks it as that of `run.predictions()`, or else nothing."""
+    names = _names(data, used)
+    mark = next((name for name in _BESIDE_ROW if name in names), None)
+    return [ROW, mark] if mark and ROW in names else []
+
+
+def warn_of_repeats(table: Table, row: Input | None) -> None:
+    if row is None or not row.dtype.is_numeric():
+        return
+    copies = table.reduce(keys={ROW: row.expr}).filter(pl.col(ROW).is_not_null())["n"]
+    if (rows := int(copies.sum())) > len(copies):
+        warn(
+            f"These {rows:,} predictions are of only {len(copies):,} different rows, as with repeated folds or several "
+            "candidates. Taken as independent, they make intervals too narrow and p-values too small. Give "
+            'cluster="row", or put what tells the copies apart in by=.',
+            AdviceWarning,
+        )
+
+
+def _names(data: Data, used: Sequence[str]) -> list[str]:
+    """Without converting or running the table."""
+    if all(isinstance(path, str | os.PathLike) for path in as_list(data)):
+        data = File(as_list(data))
+    if isinstance(data, File):
+        return column_names(data, used)
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return data.collect_schema().names()
+    if hasattr(data, "iloc"):
+        return [*getattr(data, "columns", ()), *data.index.names]
+    return list(getattr(getattr(data, "schema", None), "names", None) or getattr(data, "columns", ()))

@@ -1,0 +1,213 @@
+"""ROC, precision-recall, gain, calibration and decision curves.
+
+Each takes `data, truth, score` and the arguments `by time every weight positive` of `evaluate`. With a score per
+class there is a curve for each class against the rest. On Spark, a group with over 10,000 distinct scores keeps at
+most 10,000 of its points, each of them exact.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from frametune.engine.grids import Grid, Thresholds, as_grid, cells_at_end, cells_at_scores
+from frametune.engine.grouping import By, Span
+from frametune.engine.opening import Scores, open_predictions
+from frametune.engine.table import GROUP
+from frametune.engine.task import Contest, Task
+from frametune.errors import FrametuneError
+from frametune.evaluation.cell_metrics import of_cells
+from frametune.metrics.catalogue import CATALOGUE
+from frametune.metrics.cells import named_cells
+from frametune.metrics.columns import Column, ratio
+from frametune.metrics.inputs import Label
+from frametune.metrics.probability import bin_of
+from frametune.sources import Data
+
+
+def roc_curve(
+    data: Data,
+    truth: Column,
+    score: Scores,
+    *,
+    thresholds: Thresholds | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """`threshold sensitivity specificity` at every distinct score, or at `thresholds`, from -inf to inf.
+
+    >>> roc_curve(pl.DataFrame({"y": [0, 1], "prob": [0.2, 0.9]}), "y", "prob").rows()
+    [(-inf, 1.0, 0.0), (0.2, 1.0, 0.0), (0.9, 1.0, 1.0), (inf, 0.0, 1.0)]
+    """
+
+    def points(cells: pl.DataFrame, everybody: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        cells = pl.concat([cells.filter(pl.col("threshold") > -math.inf), everybody()]).reverse()
+        return cells.select(GROUP, "threshold", _rate("sensitivity"), _rate("specificity"))
+
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
+
+
+def pr_curve(
+    data: Data,
+    truth: Column,
+    score: Scores,
+    *,
+    thresholds: Thresholds | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """`threshold recall precision` from the highest score down, after a first row of (inf, 0, 1) by convention."""
+
+    def points(cells: pl.DataFrame, _: object) -> pl.DataFrame:
+        is_opening = pl.int_range(pl.len()) <= pl.max(GROUP) - pl.min(GROUP)
+        precision = pl.when(is_opening).then(1.0).otherwise(_rate("precision"))
+        return cells.select(GROUP, "threshold", _rate("recall"), precision=precision)
+
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
+
+
+def gain_curve(
+    data: Data,
+    truth: Column,
+    score: Scores,
+    *,
+    thresholds: Thresholds | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """`threshold share gain lift`: flagging this `share` of the rows finds `gain` of the positives."""
+
+    def points(cells: pl.DataFrame, _: object) -> pl.DataFrame:
+        rates = {"share": _rate("detection_prevalence"), "gain": _rate("recall"), "lift": _rate("lift")}
+        return cells.select(GROUP, "threshold", **rates)
+
+    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
+    return _swept(points, thresholds, data, truth, score=score, **shared)
+
+
+def calibration_curve(
+    data: Data,
+    truth: Column,
+    score: Scores,
+    *,
+    bins: int = 10,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """`bin_start bin_end predicted observed n`: the mean probability and the rate of events in bins of equal width.
+
+    Empty bins are left out. With `weight`, `n` is the bin's weight.
+    """
+
+    task = Task(
+        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    )
+
+    def points(contest: Contest) -> pl.DataFrame:
+        _require_probabilities(task, contest)
+        table, each, index = task.table, task.table.weight, bin_of(contest.score, bins)
+        sums = {"predicted": contest.score.number, "observed": contest.event}
+        if each is not None:
+            sums = {"weight": each, **{name: value * each for name, value in sums.items()}}
+        size, edges = pl.col("n" if each is None else "weight"), pl.Series([i / bins for i in range(bins + 1)])
+        found = table.reduce(keys={"bin": index}, sums=sums).filter(size > 0)
+        found = table.every_group.join(found, on=GROUP, how="left").sort("bin")
+        return found.select(
+            GROUP,
+            bin_start=edges.gather(found["bin"]),
+            bin_end=edges.gather(found["bin"] + 1),
+            predicted=pl.col("predicted") / size,
+            observed=pl.col("observed") / size,
+            n=size.fill_null(0).cast(table.amount_type),
+        )
+
+    return task.stack([(contest.model, contest.label, points(contest)) for contest in task.contests()])
+
+
+def decision_curve(
+    data: Data,
+    truth: Column,
+    score: Scores,
+    *,
+    thresholds: Thresholds | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    positive: Label = None,
+) -> pl.DataFrame:
+    """`threshold net_benefit treat_all treat_none`, by default at 0.01 ... 0.99.
+
+    Net benefit is (TP - FP * threshold / (1 - threshold)) / n: of acting on the flagged rows, on all and on none.
+    """
+    grid = [i / 100 for i in range(1, 100)] if thresholds is None else as_grid(thresholds)
+    if grid[0] < 0 or grid[-1] >= 1:
+        raise FrametuneError("The thresholds of a decision curve are probabilities: at least 0, and below 1.")
+    cells, threshold = named_cells(), pl.col("threshold")
+
+    def benefit(helped: pl.Expr, harmed: pl.Expr) -> pl.Expr:
+        return ratio(helped - harmed * threshold / (1 - threshold), cells.total)
+
+    task = Task(
+        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
+    )
+    for contest in task.contests():
+        _require_probabilities(task, contest)
+    benefits = {
+        "net_benefit": benefit(cells.tp, cells.fp),
+        "treat_all": benefit(cells.tp + cells.fn, cells.fp + cells.tn),
+        "treat_none": pl.lit(0.0),
+    }
+    return Grid(task, grid).result(lambda _contest, _groups, found: found.select(GROUP, threshold, **benefits))
+
+
+def _swept(
+    points: Callable[[pl.DataFrame, Callable[[], pl.DataFrame]], pl.DataFrame],
+    thresholds: Thresholds | None,
+    data: Data,
+    truth: Column,
+    **shared: Any,
+) -> pl.DataFrame:
+    """`points` gets a row for each group with nobody flagged, followed by the cells from the highest threshold down.
+    It may ask for the rows with everybody flagged too.
+    """
+    grid = None if thresholds is None else as_grid(thresholds)
+    task = Task(open_predictions(data, truth, **shared))
+
+    def curve(contest: Contest, groups: range, falling: pl.DataFrame) -> pl.DataFrame:
+        def end(*, flagged: bool) -> pl.DataFrame:
+            return cells_at_end(task, contest, flagged=flagged)[groups.start : groups.stop]
+
+        return points(pl.concat([end(flagged=False), falling]), lambda: end(flagged=True))
+
+    if grid is None:
+        groups = range(task.table.size)
+        for contest in task.contests():
+            cells_at_end(task, contest, flagged=False)  # in the pass that checks the rows
+        return task.stack([(c.model, c.label, curve(c, groups, cells_at_scores(task, c))) for c in task.contests()])
+    repeats_nobody = (pl.col("threshold") == math.inf) & (pl.col("tp") + pl.col("fp") == 0)
+    return Grid(task, grid).result(lambda c, groups, cells: curve(c, groups, cells.filter(~repeats_nobody).reverse()))
+
+
+def _rate(name: str) -> pl.Expr:
+    return of_cells(CATALOGUE[name])
+
+
+def _require_probabilities(task: Task, contest: Contest) -> None:
+    advice = "probabilities lie between 0 and 1. Convert the scores, or use roc_curve, which takes any."
+    task.table.require(contest.score, contest.score.number.is_between(0, 1), advice)

@@ -1,0 +1,58 @@
+"""The thresholds at which a recorded evaluation keeps its counts.
+
+Counts add up across groups and calls only at thresholds that they share. So every grid of a name takes its
+points from the same lists, and a coarse grid is part of every finer one.
+"""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
+
+from frametune import evaluation
+from frametune.engine.grouping import as_list
+from frametune.engine.opening import Scores
+from frametune.monitoring.summaries import columns_of
+from frametune.sources import Data
+
+_FINE, _POINTS = 2000, 100
+# Up to this many lines: the step in hundredths between probabilities, and the stride through the quantiles.
+_DETAIL = {100: (1, 1), 10_000: (5, 3), 100_000: (10, 9)}
+MOST_LINES = max(_DETAIL)
+
+
+def quantiles(data: Data, score: Scores | None) -> list[list[float]]:
+    """For each model, thresholds that follow its scores, highest first."""
+    found = []
+    for model in as_list(score):
+        values = {value for part in columns_of(model) for value in evaluation.score_grid(data, part, _FINE)}
+        found.append(_highest_densest(sorted(filter(math.isfinite, values))))
+    return found
+
+
+def thresholds(lists: Sequence[Sequence[float]], lines: int, *, probabilities: bool) -> set[float]:
+    """A grid for this many lines (groups times models or classes): the more there are, the coarser.
+
+    >>> sorted(thresholds([range(100, 0, -1)], 50_000, probabilities=False))
+    [1, 10, 19, 28, 37, 46, 55, 64, 73, 82, 91, 100]
+    """
+    step, stride = next(detail for most, detail in _DETAIL.items() if lines <= most)
+    round_numbers = [hundredths / 100 for hundredths in range(0, 101, step)] if probabilities else []
+    return {*round_numbers, *(value for values in lists for value in values[::stride])}
+
+
+def _highest_densest(values: list[float]) -> list[float]:
+    """Some of the ascending values. A rare event's curves are decided among the highest scores."""
+    spare = max(len(values) - _POINTS, 0)
+    depths = [rank + spare * rank**2 // (_POINTS - 1) ** 2 for rank in range(min(len(values), _POINTS))]
+    places = [len(values) - 1 - depth for depth in depths]
+    return [_shortest(values[place - 1], values[place]) if place else values[0] for place in places]
+
+
+def _shortest(above: float, up_to: float) -> float:
+    """A number of few digits in the interval.
+
+    >>> _shortest(0.01187, 0.01234), _shortest(0.2, 0.3), _shortest(-3.4, -3.26)
+    (0.012, 0.3, -3.3)
+    """
+    rounded = (float(Context(digits, ROUND_FLOOR).create_decimal(repr(up_to))) for digits in range(1, 17))
+    return next((value for value in rounded if value > above), up_to)

@@ -1,0 +1,279 @@
+"""Storing an evaluation for dashboards."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from frametune import evaluation
+from frametune.engine.grouping import By, Span
+from frametune.engine.opening import Estimates, Scores
+from frametune.engine.plan import Averaging
+from frametune.engine.task import DEFAULT_THRESHOLD
+from frametune.errors import AdviceWarning, FrametuneError, unknown, warn
+from frametune.evaluation.advice import sorts_scores
+from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.metrics.columns import Column
+from frametune.metrics.inputs import Label
+from frametune.monitoring import grids, quiet
+from frametune.monitoring.segments import GROUP, LINE, Keys, respellings
+from frametune.monitoring.summaries import Predicted, columns_of
+from frametune.monitoring.updates import Change, Replaces, Stored
+from frametune.sources import Data
+from frametune.store.database import Db, FileStore, check_name
+from frametune.store.runs import now
+
+_CHOICES = ("error", "replace", "update")
+_WAIT_FOR_RIVAL = 60.0
+# Every line has counts at the quantiles of all models, so a stream of challengers must not add to them for ever.
+_MOST_GRIDS = 4
+
+
+@dataclass(frozen=True)
+class _Details:
+    """What the calls that update a name have in common."""
+
+    truth: str
+    positive: str | None
+    weighted: bool
+    every: str | None
+    by: Mapping[str, bool]
+    """For each column, whether it holds numbers or Booleans."""
+    quantiles: list[list[float]]
+
+
+def record(
+    data: Data,
+    truth: Column,
+    *,
+    db: Db,
+    name: str,
+    if_exists: Literal["error", "replace", "update"] = "error",
+    replaces: Replaces | None = None,
+    estimate: Estimates | None = None,
+    score: Scores | None = None,
+    metrics: Metrics | None = None,
+    positive: Label = None,
+    threshold: float | None = None,
+    top: float | None = None,
+    average: Averaging | None = None,
+    by: By = None,
+    time: str | None = None,
+    every: Span = None,
+    weight: Column | None = None,
+    **options: Any,
+) -> pl.DataFrame:
+    """Evaluate, and store the metrics and curves in the results file `db`, under `name`.
+
+    Takes every argument of `evaluate`, and returns its table. Dashboards find the results in the views
+    `ft_evaluations` and `ft_curves`, and `report` draws them.
+
+    If the name is taken, `if_exists="replace"` erases what it holds. `"update"` replaces a part, so a nightly job
+    can be run again; each period must be passed whole. `replaces` says which part: `"group"`, each segment and
+    period in `data` with all its models; `"model"`, only the models given; `"period"`, everything in those periods.
+    Unset, it acts as `"group"`, and warns if that drops a model, leaves a segment behind or halves a group.
+
+    Unlike `evaluate`, it takes a table with no positives, or no labels yet, and stores null for what is undefined.
+    """
+    check_name(name)
+    _check_choices(if_exists, replaces, every)
+    store = FileStore(db)
+    is_update = _earlier(store, name, if_exists) is not None
+
+    if isinstance(metrics, Iterator):
+        metrics = list(metrics)
+    predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every).opened(
+        options.get("cluster"), options.get("ci")
+    )
+    options |= {"metrics": metrics, "threshold": threshold, "top": top, "average": average}
+    result = _evaluate(predicted, options, store if is_update else None, name)
+    keys = _keys(result, predicted, name, average)
+    measured = result["metric"].unique() if metrics is None else metrics
+    cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
+    with evaluation.quietly():
+        quantiles = grids.quantiles(predicted.data, score)
+    if score is not None and not sorts_scores(resolve(measured)):
+        predicted.advise_on_direction()
+    label = None if positive is None else str(positive)
+    details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
+
+    with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
+        change = Change({"erased_records": pl.DataFrame({"name": [name]})}, set(), [])
+        if earlier := _earlier(store, name, if_exists):
+            _check_comparable(details, earlier, name)
+            with store.read(name) as connection:
+                stored = Stored(connection, name)
+                details, keys = _continued(earlier, stored, result, keys, quantiles)
+                change = stored.change(keys.select(result, "n"), replaces)
+        with evaluation.quietly(), evaluation.excusing(lambda *_: True):
+            batch = {"evaluations": _evaluations(result, predicted, keys, cuts)}
+            lines = batch["evaluations"].n_unique(GROUP) * len(columns_of(score)) if result["n"].sum() else 0
+            if 0 < lines <= grids.MOST_LINES:
+                batch |= _curves(
+                    predicted, keys, [*details.quantiles, *quantiles], lines, {*cuts.values(), *change.cuts}
+                )
+        batch["records"] = pl.DataFrame({"details": [json.dumps(asdict(details))]})
+        for table, rows in change.rows.items():
+            batch[table] = pl.concat([rows, batch.get(table, rows.clear())], how="diagonal_relaxed")
+        # Before anything is written, so that a job that makes warnings into errors keeps what is stored.
+        for doubt in change.doubts:
+            warn(doubt, AdviceWarning)
+        store.prepare()
+        store.write({table: rows.with_columns(name=pl.lit(name)) for table, rows in batch.items()})
+    store.finish()
+    if lines > grids.MOST_LINES:
+        warn(
+            f"The metrics are stored without curves: there would be {lines:,}, and {grids.MOST_LINES:,} is the limit. "
+            "Until these groups are recorded in smaller calls, ft_curves has no counts to add up for their models."
+        )
+    return result
+
+
+def _check_choices(if_exists: str, replaces: str | None, every: Span) -> None:
+    if if_exists not in _CHOICES:
+        raise unknown("if_exists option", if_exists, _CHOICES)
+    if replaces is not None and replaces not in get_args(Replaces):
+        raise unknown("replaces option", replaces, get_args(Replaces))
+    if replaces is not None and if_exists != "update":
+        raise FrametuneError("replaces= says what an update takes the place of. Give if_exists='update' with it.")
+    if replaces == "period" and every is None:
+        raise FrametuneError("replaces='period' needs time= and every=. To replace everything: if_exists='replace'.")
+
+
+def _evaluate(predicted: Predicted, options: dict[str, Any], store: FileStore | None, name: str) -> pl.DataFrame:
+    """`store` is given for an update, since what it holds tells a quiet night from a mistake."""
+
+    def has_had_positives() -> bool:
+        if store is None:
+            return False
+        with store.read(name) as connection:
+            return Stored(connection, name).has_positives()
+
+    try:
+        with evaluation.excusing(quiet.excuse(has_had_positives)):
+            return evaluation.evaluate(**vars(predicted), **options)
+    except FrametuneError:
+        if not quiet.is_unlabelled(predicted):
+            raise
+    if store and options["metrics"] is None and predicted.score is None:
+        # Estimates alone may not show whether they are amounts or classes.
+        with store.read(name) as connection:
+            options = options | {"metrics": Stored(connection, name).built_in_metrics() or None}
+    result = quiet.evaluate_unlabelled(predicted, **options)
+    warn("No row has a truth, so the metrics are stored as null, with n = 0. Update them when the labels arrive.")
+    return result
+
+
+def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
+    """What is stored under this name, if it is to be updated."""
+    if not store.path.exists():
+        return None
+    with store.read(name) as connection:
+        found = Stored(connection, name).query("details", "records")
+    if found.height and if_exists == "error":
+        raise FrametuneError(
+            f"{store} already has an evaluation named {name!r}. Use another name, if_exists='update' to add or "
+            "replace groups and periods, or if_exists='replace' to start again."
+        )
+    return _Details(**json.loads(found[0, 0])) if found.height and if_exists == "update" else None
+
+
+def _continued(
+    earlier: _Details, stored: Stored, result: pl.DataFrame, keys: Keys, quantiles: list[list[float]]
+) -> tuple[_Details, Keys]:
+    """An update spells its segments as the stored ones, and keeps the quantiles of each model's first call."""
+    keys = replace(keys, kinds=earlier.by)
+    new, old = keys.select(result), stored.query("DISTINCT model, segment")
+    models = zip(new["model"].unique(maintain_order=True), quantiles, strict=False)
+    added = [values for model, values in models if model not in old["model"]]
+    return (
+        replace(earlier, quantiles=[*earlier.quantiles, *added[: max(_MOST_GRIDS - len(earlier.quantiles), 0)]]),
+        replace(keys, respelled=respellings(new["segment"].unique(), old["segment"])),
+    )
+
+
+def _check_comparable(new: _Details, old: _Details, name: str) -> None:
+    if new.weighted != old.weighted:
+        stored_as, given_as = ("with", "without") if old.weighted else ("without", "with")
+        raise FrametuneError(
+            f"The evaluation {name!r} was recorded {stored_as} weight=, so it cannot be updated {given_as} it. "
+            "Use another name, or if_exists='replace'."
+        )
+    for argument, given, stored in [
+        ("truth", new.truth, old.truth),
+        ("positive", old.positive if _label(new.positive) == _label(old.positive) else new.positive, old.positive),
+        ("by", sorted(new.by) or None, sorted(old.by) or None),
+        ("every", new.every, old.every),
+    ]:
+        if given != stored:
+            raise FrametuneError(
+                f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
+                f"{argument}={given!r}. Use another name, or if_exists='replace'."
+            )
+
+
+def _label(text: str | None) -> str | None:
+    """From one file to the next, a label may be read as 1, 1.0, true or, while there are none, as text."""
+    return text and {"true": "1", "false": "0"}.get(text.lower(), text.removesuffix(".0"))
+
+
+def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | None) -> Keys:
+    models = [predicted.score, predicted.estimate]
+    added = {
+        "period": predicted.every is not None,
+        "model": any(isinstance(given, list | tuple) for given in models),
+        "class": average == "none",
+    }
+    by = [key for key in result.columns[: result.columns.index("metric")] if not added.get(key)]
+    named = [given.meta.output_name() if isinstance(given, pl.Expr) else given for given in models]
+    every = predicted.every
+    if isinstance(every, timedelta):
+        every = f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
+    model = next(given for given in [*named, name] if isinstance(given, str))
+    kinds = {key: result.schema[key].is_numeric() or result.schema[key] == pl.Boolean for key in by}
+    return Keys(by, kinds, every, model)
+
+
+def _thresholds_used(predicted: Predicted, metrics: Metrics, threshold: float | None) -> dict[str, float]:
+    """For each metric whose labels were cut from a score, where."""
+    if predicted.estimate is not None or (predicted.classes and predicted.positive is None):
+        return {}
+    usual, entries = DEFAULT_THRESHOLD if threshold is None else threshold, resolve(metrics)
+    return {
+        entry.name: float(entry.keywords.get("threshold", usual)) for entry in entries if entry.family is Family.LABELS
+    }
+
+
+def _evaluations(result: pl.DataFrame, predicted: Predicted, keys: Keys, cuts: Mapping[str, float]) -> pl.DataFrame:
+    rows = keys.select(result, "metric", "value", "lower", "upper", "n").with_columns(
+        threshold=pl.col("metric").replace_strict(cuts, default=None, return_dtype=pl.Float64), recorded_at=now()
+    )
+    if predicted.weight is None or not result["n"].sum():
+        return rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
+    sums = keys.select(predicted.weight_sums(), "weight_sum").select(*GROUP, "weight_sum")
+    rows = rows.join(sums, on=GROUP, how="left", nulls_equal=True, maintain_order="left")
+    return rows.with_columns(pl.col("weight_sum").fill_null(0))
+
+
+def _curves(
+    predicted: Predicted, keys: Keys, quantiles: list[list[float]], lines: int, cuts: set[float]
+) -> dict[str, pl.DataFrame]:
+    calibration = predicted.calibration()
+    thresholds = grids.thresholds(quantiles, lines, probabilities=calibration is not None)
+    thresholds |= set(filter(math.isfinite, cuts))
+    cells = keys.select(predicted.cells(thresholds), "threshold", "tp", "fp").cast({"tp": pl.Float64, "fp": pl.Float64})
+    tp, fp = pl.col("tp"), pl.col("fp")
+    counts = cells.with_columns(
+        positives=tp.first().over(LINE),
+        negatives=fp.first().over(LINE),
+        bend=((tp != tp.shift(-1, fill_value=0)) | (fp != fp.shift(-1, fill_value=0))).over(LINE),
+    )
+    ends = counts.filter(threshold=-math.inf).with_columns(threshold=math.inf, tp=0.0, fp=0.0, bend=True)
+    tables = {"counts": pl.concat([counts, ends])}
+    if calibration is not None:
+        tables["calibration"] = keys.select(calibration, "bin_start", "predicted", "observed")
+    return tables

@@ -1,0 +1,118 @@
+"""The intervals that need no resampling: Wilson's for a proportion, and DeLong's for the area under the ROC curve."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+
+import polars as pl
+
+from frametune.engine.plan import Measure
+from frametune.engine.table import GROUP
+from frametune.metrics.catalogue import Entry
+from frametune.metrics.cells import Cells
+from frametune.metrics.families import over_labels
+from frametune.metrics.inputs import Input
+from frametune.metrics.rows import Rows, as_event
+
+_TRIALS: dict[str, Callable[[Cells], pl.Expr]] = {
+    "sensitivity": lambda cells: cells.tp + cells.fn,
+    "recall": lambda cells: cells.tp + cells.fn,
+    "false_negative_rate": lambda cells: cells.tp + cells.fn,
+    "specificity": lambda cells: cells.tn + cells.fp,
+    "false_positive_rate": lambda cells: cells.tn + cells.fp,
+    "precision": lambda cells: cells.tp + cells.fp,
+    "npv": lambda cells: cells.tn + cells.fn,
+    "detection_prevalence": lambda cells: cells.total,
+}
+_AREAS = {"roc_auc": 1.0, "gini": 2.0}
+"""How far each moves when the area moves by one."""
+_ENOUGH = 30
+"""With this many rows in each class, DeLong's interval is used as it is."""
+_LEAST_VARIANCE = 0.2
+"""Set by simulation: a little under the 1/4 to 1/3 of Hanley and McNeil's model, so that it is seldom too much."""
+
+
+def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
+    """What the metric is a share of, if it is a proportion."""
+    name = formula_name(measure.entry)
+    if name == "accuracy":
+        return rows.total()
+    if name not in _TRIALS or measure.options.get("average") is not None:
+        return None
+    assert isinstance(measure.prediction, Input)
+    return over_labels(_TRIALS[name], rows, measure.truth, measure.prediction, any_labels=False, **measure.options)
+
+
+def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
+    """A struct of `lower upper`."""
+    z = normal_quantile(level)
+    centre, reach = share * count + z**2 / 2, z * (share * (1 - share) * count + z**2 / 4).sqrt()
+    lower, upper = (centre - reach) / (count + z**2), (centre + reach) / (count + z**2)
+    return pl.when(count > 1).then(pl.struct(lower=lower.clip(0), upper=upper.clip(upper_bound=1)))
+
+
+def is_area(measure: Measure) -> bool:
+    return formula_name(measure.entry) in _AREAS and isinstance(measure.prediction, Input)
+
+
+def event_of(measure: Measure) -> pl.Expr:
+    return as_event(Rows(None, None), measure.truth, measure.options.get("positive"))
+
+
+def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None = None) -> pl.DataFrame:
+    """GROUP, the standard `error` of the area or of its difference from the baseline's, and the classes' sizes.
+
+    `fewer` is the size of the smaller class, and `scarcity` is 1 / positives + 1 / negatives.
+    """
+    event = pl.col("event")
+    others = pl.len().over(GROUP) - pl.len().over(GROUP, event)
+
+    def placement(of: Measure) -> pl.Expr:
+        """The share of the other class that a row outscores."""
+        assert isinstance(of.prediction, Input)
+        rank = of.prediction.number.rank()
+        return (rank.over(GROUP) - rank.over(GROUP, event)) / others
+
+    placed = placement(measure) if baseline is None else placement(measure) - placement(baseline)
+    of_class = (
+        rows.lazy()
+        .with_columns(event=event_of(measure))
+        .select(GROUP, event, placed=placed)
+        .group_by(GROUP, event)
+        .agg(pl.len(), variance=pl.col("placed").sort().var() / pl.len())
+    )
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[formula_name(measure.entry)])
+    sizes = {"fewer": pl.min("len"), "scarcity": (1 / pl.col("len")).sum()}
+    return of_class.group_by(GROUP).agg(error=error, **sizes).collect(engine="in-memory")
+
+
+def area_bounds(measure: Measure, value: pl.Expr, level: float) -> tuple[pl.Expr, pl.Expr]:
+    """Over the columns of `delong_error`.
+
+    A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
+    its error low together. So the variance gets a floor, and the interval is laid on the logit scale.
+    """
+    z, error, scale = normal_quantile(level), pl.col("error"), _AREAS[formula_name(measure.entry)]
+    area = 1 - (1 - value) / scale
+    spread = area * (1 - area)
+    floored = pl.max_horizontal(error / scale, (_LEAST_VARIANCE * spread * pl.col("scarcity")).sqrt())
+
+    def bound(reach: float) -> pl.Expr:
+        by_logit = area / (area + (1 - area) * (-reach * floored / spread).exp())
+        return pl.when(pl.col("fewer") < _ENOUGH).then(1 - (1 - by_logit) * scale).otherwise(value + reach * error)
+
+    return bound(-z), bound(z)
+
+
+def paired_error() -> pl.Expr:
+    """Over the columns of `delong_error`. With a small class it is widened, about as Student's t would."""
+    fewer = pl.col("fewer")
+    return pl.col("error") * pl.when(fewer < _ENOUGH).then(fewer / (fewer - 1)).otherwise(1)
+
+
+def normal_quantile(level: float) -> float:
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def formula_name(entry: Entry) -> str:
+    """Which of our metrics it is, whatever the user has named it."""
+    return "" if entry.formula is None else entry.formula.__name__

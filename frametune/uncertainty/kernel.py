@@ -1,0 +1,86 @@
+"""The metrics' kernel for resamples.
+
+A formula asks for sums, tallies and sweeps as usual, and gets the names of columns. A `Sample` later fills
+those with a row for each resample. The requests are never taken, because every sample answers them anew.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from frametune.engine.summary import Requests
+from frametune.metrics.columns import ratio
+from frametune.metrics.inputs import Input
+from frametune.metrics.rows import Rows
+from frametune.metrics.sweep import Sweep
+
+
+class ResampledSweep(Sweep):
+    def __init__(self, names: Iterator[str], event: pl.Expr, score: pl.Expr, balance: pl.Expr | None) -> None:
+        super().__init__(pl.col)
+        self.columns = {"score": score, "event": event} | ({} if balance is None else {"balance": balance})
+        self.means, self.maxima = Requests(names), Requests(names)
+
+    def mean(self, x: pl.Expr) -> pl.Expr:
+        return self.means.add(x)
+
+    def largest(self, x: pl.Expr) -> pl.Expr:
+        return self.maxima.add(x)
+
+
+class Resampled(Rows):
+    """Over rows that are complete, checked, and of a weight above zero."""
+
+    def __init__(self, weight: pl.Expr | None) -> None:
+        super().__init__(weight, None)
+        self._names = (f"found_{i}" for i in count())
+        self.totals, self.sums, self.maxima, self.tallies, self.whole = (Requests(self._names) for _ in range(5))
+        self.sweeps: dict[Any, ResampledSweep] = {}
+
+    def total(self, x: pl.Expr | None = None) -> pl.Expr:
+        return self._count() if x is None and self.weight is None else self.totals.add(pl.lit(1.0) if x is None else x)
+
+    def largest(self, x: pl.Expr) -> pl.Expr:
+        return self.maxima.add(x)
+
+    def covariance(self, a: pl.Expr, b: pl.Expr) -> pl.Expr:
+        # Centred on the sample's means, which lie close enough to a resample's for nothing to cancel.
+        a, b = (x - (self._amount(x)).sum() / self._amount(x * 0 + 1).sum() for x in (a, b))
+        return self.mean(a * b) - self.mean(a) * self.mean(b)
+
+    def on_whole_groups(self, value: pl.Expr) -> pl.Expr:
+        return self.whole.add(value)
+
+    def tally(self, x: pl.Expr | None = None, **keys: pl.Expr) -> pl.Expr:
+        named = pl.struct(key.alias(name) for name, key in keys.items())
+        return self.tallies.add(pl.struct(amount=self._amount(x), keys=named))
+
+    def sweep(self, event: pl.Expr, score: pl.Expr, *, balance: pl.Expr | None = None) -> Sweep:
+        request = (event.meta, score.meta, None if balance is None else balance.meta)
+        return self.sweeps.setdefault(request, ResampledSweep(self._names, event, score, balance))
+
+    def median(self, x: pl.Expr) -> pl.Expr:
+        return self._ordered(x).median()
+
+    def interquartile_range(self, x: pl.Expr) -> pl.Expr:
+        return self._ordered(x).interquartile_range()
+
+    def mean_change(self, x: pl.Expr, time: Input, period: int) -> pl.Expr:
+        # Each row keeps its change from the original series, since a resample has no order of its own.
+        order = time.expr.arg_sort()
+        change = x.gather(order).diff(period).abs().gather(order.arg_sort())
+        return ratio(self._sum(change), self._sum(change.is_not_null()))
+
+    def require(self, source: Input, valid: pl.Expr, advice: str) -> None:
+        pass
+
+    def require_binary(self, source: Input) -> None:
+        pass
+
+    def _sum(self, x: pl.Expr) -> pl.Expr:
+        return self.sums.add(x)
+
+    def _count(self) -> pl.Expr:
+        return self._sum(pl.lit(1.0))

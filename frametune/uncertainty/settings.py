@@ -1,0 +1,88 @@
+"""The options that intervals, comparisons and weak slices share, checked before any row is read."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import polars as pl
+
+from frametune.engine.plan import Plan
+from frametune.errors import FrametuneError
+from frametune.metrics.columns import Column
+from frametune.metrics.inputs import Input, check_option
+from frametune.sources import Data, is_spark
+
+CLUSTER = "cluster column"
+"""Its key among the extra columns."""
+MOST_HELD_ROWS = 20_000_000
+MOST_GROUPS = 100_000
+MOST_CLASSES = 500
+
+
+@dataclass(frozen=True)
+class Resampling:
+    cluster: Column | None
+    resamples: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_option("resamples", self.resamples, between=(20, 1_000_000), whole=True)
+        check_option("seed", self.seed, whole=True)
+        if isinstance(self.cluster, list | tuple):
+            raise FrametuneError("cluster= takes one column. For a key of several, give pl.struct('a', 'b').")
+
+    @property
+    def extras(self) -> dict[str, Column]:
+        return {} if self.cluster is None else {CLUSTER: self.cluster}
+
+
+def check_share(name: str, value: object, example: float) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise FrametuneError(f"{name} must be a number above 0 and below 1, such as {example}, not {value!r}.")
+
+
+def refuse_spark(data: Data, what: str) -> None:
+    if is_spark(data):
+        raise FrametuneError(
+            f"{what} needs the rows on one machine, so it does not take a Spark DataFrame. Select the columns, "
+            "sample the rows if they are many, and pass .toArrow()."
+        )
+
+
+def check_table(plan: Plan, what: str) -> None:
+    """Refuse a table past the limits now, and one with gaps in its clusters in the next pass."""
+    table = plan.task.table
+    if table.rows.part_rows < math.inf and table.rows.height > MOST_HELD_ROWS:
+        raise FrametuneError(
+            f"{what} holds the columns that it needs in memory, and reads at most {MOST_HELD_ROWS:,} rows from disk, "
+            f"not {table.rows.height:,}. Pass a sample, a part at a time, or a table that is in memory already."
+        )
+    if table.size > MOST_GROUPS:
+        raise FrametuneError(
+            f"{what} takes at most {MOST_GROUPS:,} groups, not {table.size:,}. Check that by= is not an id column."
+        )
+    if plan.is_per_class and len(plan.classes) > MOST_CLASSES:
+        raise FrametuneError(
+            f"{what} takes at most {MOST_CLASSES} classes one by one, not {len(plan.classes):,}. "
+            "Choose some with labels=, or ask for an average."
+        )
+    plan.check_size()
+    if cluster := plan.task.predictions.extras.get(CLUSTER):
+        if cluster.dtype == pl.Object:
+            raise FrametuneError(f"{cluster.title} holds Python objects, which are no ids. Give text or numbers.")
+
+        def refuse(count: int) -> None:
+            if count:
+                raise FrametuneError(
+                    f"{cluster.title} is null or NaN in {count:,} of the rows, and cluster= needs a value in each. "
+                    "Filter those rows out, or give each an id of its own."
+                )
+
+        table.watch(~_is_whole(cluster), refuse)
+
+
+def _is_whole(key: Input) -> pl.Expr:
+    """Present, and so is each part of a key of several columns."""
+    dtypes = pl.Schema(key.dtype.to_schema()).dtypes() if isinstance(key.dtype, pl.Struct) else []
+    parts = (Input(key.expr.struct[i], dtype, key.title) for i, dtype in enumerate(dtypes))
+    return pl.all_horizontal(key.present, *map(_is_whole, parts))

@@ -1,3 +1,0 @@
-from tests.analysis.conftest import source
-
-__all__ = ["source"]

@@ -1,0 +1,3 @@
+from tests.store.conftest import db, empty_file
+
+__all__ = ["db", "empty_file"]

@@ -1,0 +1,3 @@
+from tests.evaluation.conftest import source
+
+__all__ = ["source"]
