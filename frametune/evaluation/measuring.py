@@ -159,11 +159,12 @@ def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task
 def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
     place = pl.col("metric").cast(pl.Enum([entry.name for entry in plan.entries]))
 
-    def in_order(found: list[pl.DataFrame]) -> pl.DataFrame:
+    def in_order(groups: range, *of_labels: pl.DataFrame) -> pl.DataFrame:
+        found = [*(each[groups.start : groups.stop] for each in others), *of_labels]
         return pl.concat(found, how="vertical_relaxed").sort(GROUP, "class", place)
 
     if not plan.of_labels:
-        return [in_order(others)]
+        return [in_order(groups) for groups in stretches(plan.task.table.size, len(others))]
     summary, (truth, estimate, classes) = plan.task.summary, label_pair(plan.task, model)
     for label in plan.labels or ():
         truth.equals(label)  # refuses a label of another type
@@ -176,12 +177,11 @@ def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) ->
             cells = _for_every_class(cells, seen[own].drop("cells"), plan.classes)
         named = [pl.col(GROUP), pl.col("class").cast(classes.dtype)]
         found = [cells.select(*named, metric=pl.lit(entry.name), value=of_cells(entry)) for entry in plan.of_labels]
-        return in_order([*(each[own] for each in others), *found])
+        return in_order(groups, *found)
 
     if not plan.lists_every_class:
         return [of_stretch(range(seen.height))]
-    # Ranking and probability metrics come as a table for each class, which is slow to cut into many stretches.
-    return [of_stretch(groups) for groups in stretches(seen.height, 1 if others else len(plan.classes))]
+    return [of_stretch(groups) for groups in stretches(seen.height, len(plan.classes))]
 
 
 def _for_every_class(seen: pl.DataFrame, totals: pl.DataFrame, classes: list[Label]) -> pl.DataFrame:

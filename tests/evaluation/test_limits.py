@@ -80,6 +80,8 @@ def test_an_option_that_alone_is_past_the_limit_is_refused_unread():
         partial(ft.pr_curve, TABLE, "y", "prob", thresholds=[0.2, 2]),
         partial(ft.gain_curve, TABLE, "y", "prob", thresholds=[0.2, 0.5]),
         partial(ft.decision_curve, TABLE, "y", "prob"),
+        partial(ft.evaluate, TABLE, "tier", score=CLASSES, metrics=["f1", "roc_auc"], average="none"),
+        partial(ft.evaluate, TABLE, "tier", score=CLASSES, metrics="roc_auc", average="none"),
         partial(ft.confusion_matrix, TABLE, "y", score=["prob", "p_a"]),
     ],
 )
