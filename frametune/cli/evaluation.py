@@ -10,9 +10,8 @@ from frametune.cli import flags
 from frametune.cli.flags import as_label, file_flags, given, listed, names, takes
 from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError
-from frametune.sources import File, open_table
-from frametune.sources.frames import column_names
-from frametune.sources.grid import fold
+from frametune.sources import File, column_names, open_table
+from frametune.sources.files import fold
 
 Threshold = Annotated[float | None, Option(help="A score from this up is positive. 0.5 for probabilities.")]
 Top = Annotated[float | None, Option(help="In place of a threshold, flag this share of the highest scores.")]

@@ -14,8 +14,7 @@ from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.columns import column
 from frametune.sources import File, open_table
-from frametune.sources.paths import HAND_SAVED, Kind, extension, find_files
-from frametune.sources.saved import Saved, read_saved
+from frametune.sources.files import HAND_SAVED, Kind, Saved, extension, find_files, read_saved
 
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _TEXT = (".csv", ".tsv")

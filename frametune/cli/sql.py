@@ -14,9 +14,7 @@ import frametune as ft
 from frametune.cli.flags import reading_flags, takes
 from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError
-from frametune.sources import File, open_table
-from frametune.sources.faults import QueryError
-from frametune.sources.frames import column_names
+from frametune.sources import File, QueryError, column_names, open_table
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

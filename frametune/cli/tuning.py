@@ -14,10 +14,8 @@ from frametune.cli.flags import as_label, file_flags, given, listed, names, take
 from frametune.cli.leaderboard import announce
 from frametune.cli.output import Format, say, working
 from frametune.errors import FrametuneError, listing, unknown
-from frametune.sources import File, open_table
-from frametune.sources.frames import column_names
-from frametune.sources.paths import HAND_SAVED, find_files
-from frametune.sources.saved import PLACING
+from frametune.sources import File, column_names, open_table
+from frametune.sources.files import HAND_SAVED, PLACING, find_files
 
 _MOST_CLASSES = 20
 

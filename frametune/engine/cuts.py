@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from frametune.engine.table import GROUP
-from frametune.sources.batches import collect
+from frametune.sources import collect
 
 COSTS = {cell: f"cost_{cell}" for cell in ("tp", "fp", "fn", "tn")}
 """The columns of weighted costs, each of which counts when its row falls in that cell."""

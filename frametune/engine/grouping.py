@@ -8,7 +8,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column, column
-from frametune.sources.zones import period_start
+from frametune.sources import period_start
 
 By: TypeAlias = Column | Sequence[Column] | None
 Span: TypeAlias = str | timedelta | None

@@ -12,10 +12,7 @@ from frametune.engine.table import Model, Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Input, Label
-from frametune.sources import Data, is_spark, open_table
-from frametune.sources.batches import local_batches
-from frametune.sources.dates import as_time
-from frametune.sources.faults import computing
+from frametune.sources import Data, as_time, computing, is_spark, local_batches, open_table
 
 Estimates: TypeAlias = Column | Sequence[Column]
 Score: TypeAlias = Column | Mapping[Label, Column]

@@ -13,7 +13,7 @@ from frametune.engine.cuts import Outside, amounts
 from frametune.engine.limits import check_whole_group
 from frametune.engine.table import GROUP, Table, aggregate, reduce_by, with_group
 from frametune.errors import FrametuneError
-from frametune.sources.batches import PART, Batches, unchanged
+from frametune.sources import PART, Batches, unchanged
 
 _SAMPLES_PER_PART = 200
 

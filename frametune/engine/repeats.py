@@ -9,8 +9,7 @@ from frametune.engine.grouping import as_list
 from frametune.engine.table import Table
 from frametune.errors import AdviceWarning, warn
 from frametune.metrics.inputs import Input
-from frametune.sources import Data, File
-from frametune.sources.frames import column_names
+from frametune.sources import Data, File, column_names
 
 ROW = "row"
 REPEATED = "row of the training table"

@@ -11,7 +11,7 @@ import polars as pl
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.families import Prediction
 from frametune.metrics.inputs import Input
-from frametune.sources.batches import Batches
+from frametune.sources import Batches
 
 GROUP = "group"
 """A group's row in `Table.groups`. Rows have this column only if there are keys; reduced tables always do."""

@@ -13,7 +13,7 @@ from frametune.folds.splitmix import substream
 from frametune.folds.strata import Strata, codes_of
 from frametune.metrics.columns import Column, column
 from frametune.sources import Data, is_spark, open_table
-from frametune.sources.saved import PLACING
+from frametune.sources.files import PLACING
 
 Columns: TypeAlias = Column | Sequence[Column] | None
 _Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]

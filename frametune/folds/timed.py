@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from frametune.errors import FrametuneError
-from frametune.sources.dates import as_time
-from frametune.sources.zones import earlier
+from frametune.sources import as_time, earlier
 
 Gap: TypeAlias = str | timedelta | float
 

@@ -1,7 +1,33 @@
-"""Every input becomes a Polars LazyFrame, or is reduced to one."""
+"""Every input becomes a Polars LazyFrame, or is reduced to one.
 
+Other packages import from here, or from `files`, `spark` or `databases`. The last two load their engines.
+"""
+
+from frametune.sources.batches import PART, Batches, collect, local_batches, unchanged
+from frametune.sources.dates import as_time
+from frametune.sources.faults import QueryError, computing
 from frametune.sources.file import File
-from frametune.sources.frames import Data, is_spark, open_table, with_text_as_written
+from frametune.sources.frames import Data, column_names, is_spark, open_table, with_text_as_written
 from frametune.sources.pandas_tables import as_pandas, index_names
+from frametune.sources.zones import earlier, period_start
 
-__all__ = ["Data", "File", "as_pandas", "index_names", "is_spark", "open_table", "with_text_as_written"]
+__all__ = [
+    "PART",
+    "Batches",
+    "Data",
+    "File",
+    "QueryError",
+    "as_pandas",
+    "as_time",
+    "collect",
+    "column_names",
+    "computing",
+    "earlier",
+    "index_names",
+    "is_spark",
+    "local_batches",
+    "open_table",
+    "period_start",
+    "unchanged",
+    "with_text_as_written",
+]

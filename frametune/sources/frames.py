@@ -12,12 +12,12 @@ import polars as pl
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import column
 from frametune.sources.file import File
-from frametune.sources.grid import LINE
-from frametune.sources.inference import FILE
+from frametune.sources.files.paths import HAND_SAVED, find_files
+from frametune.sources.files.spreadsheets.grid import LINE
+from frametune.sources.files.spreadsheets.inference import FILE
+from frametune.sources.files.spreadsheets.saved import read_saved
+from frametune.sources.files.typed import scan_typed
 from frametune.sources.names import numbered_repeats, require_columns
-from frametune.sources.paths import HAND_SAVED, find_files
-from frametune.sources.saved import read_saved
-from frametune.sources.typed import scan_typed
 
 Data: TypeAlias = Any
 """A Polars, pandas, Arrow or Spark table, a DuckDB relation, or a path."""

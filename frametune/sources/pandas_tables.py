@@ -3,8 +3,8 @@
 import importlib.util
 from typing import Any
 
+from frametune.sources.files.paths import Kind, find_files
 from frametune.sources.frames import Data, as_file
-from frametune.sources.paths import Kind, find_files
 
 
 def index_names(data: Data) -> list[str]:

@@ -9,7 +9,7 @@ import polars as pl
 from frametune.engine.repeats import REPEATED
 from frametune.engine.table import GROUP, with_group
 from frametune.engine.task import Task
-from frametune.sources.batches import unchanged
+from frametune.sources import unchanged
 from frametune.uncertainty.settings import CLUSTER
 
 MEMBER = "member"

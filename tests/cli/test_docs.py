@@ -9,7 +9,7 @@ from typer.main import get_command
 
 import frametune as ft
 from frametune.cli.app import app
-from frametune.sources.paths import COMPRESSIONS, Kind
+from frametune.sources.files.paths import COMPRESSIONS, Kind
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "command-line.md").read_text(encoding="utf-8")

@@ -9,17 +9,17 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import column
-from frametune.sources.delimited import read_delimited
 from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
-from frametune.sources.grid import LINE, Grid, data_rows, fold
-from frametune.sources.inference import FILE, infer_columns
-from frametune.sources.labels import tidy_levels, unify_labels
-from frametune.sources.lookalikes import warn_of_currencies, warn_of_merged_names
+from frametune.sources.files.paths import Kind, is_part, kind_of, partitions
+from frametune.sources.files.spreadsheets.delimited import read_delimited
+from frametune.sources.files.spreadsheets.grid import LINE, Grid, data_rows, fold
+from frametune.sources.files.spreadsheets.inference import FILE, infer_columns
+from frametune.sources.files.spreadsheets.labels import tidy_levels, unify_labels
+from frametune.sources.files.spreadsheets.lookalikes import warn_of_currencies, warn_of_merged_names
+from frametune.sources.files.spreadsheets.records import read_records
+from frametune.sources.files.typed import lacking
 from frametune.sources.names import numbered_repeats, require_columns
-from frametune.sources.paths import Kind, is_part, kind_of, partitions
-from frametune.sources.records import read_records
-from frametune.sources.typed import lacking
 
 # Files up to this size are read once and kept; larger ones are scanned for each query.
 _BYTES_TO_KEEP = 50_000_000
@@ -114,7 +114,7 @@ def _read_grid(path: Path, file: File, columns: Sequence[str]) -> Grid:
         return read_records(path, file)
     in_file = [name for name in columns if name not in partitions(path)]
     if kind_of(path) is Kind.WORKBOOK:
-        from frametune.sources.workbook import read_workbook
+        from frametune.sources.files.spreadsheets.workbook import read_workbook
 
         return read_workbook(path, file, in_file)
     return read_delimited(path, file, in_file)

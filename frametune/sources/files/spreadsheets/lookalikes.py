@@ -7,10 +7,10 @@ import polars as pl
 
 from frametune.errors import listing, warn
 from frametune.metrics.columns import column
-from frametune.sources import numbers
 from frametune.sources.file import option
-from frametune.sources.inference import SAMPLE_ROWS
-from frametune.sources.labels import distinct_levels
+from frametune.sources.files.spreadsheets import numbers
+from frametune.sources.files.spreadsheets.inference import SAMPLE_ROWS
+from frametune.sources.files.spreadsheets.labels import distinct_levels
 
 _MOST_VERSIONS = 50
 _MOST_CODES = 100_000

@@ -12,7 +12,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError, warn
 from frametune.sources.file import File, option
-from frametune.sources.paths import is_part
+from frametune.sources.files.paths import is_part
 
 LINE = "__line__"
 HEAD_LINES = 200

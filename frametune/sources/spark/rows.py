@@ -19,11 +19,11 @@ from pyspark.sql.types import UserDefinedType
 
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.columns import Column, column
-from frametune.sources import spark_tasks as tasks
 from frametune.sources.arrow import to_frame
 from frametune.sources.batches import PART, Batches, PerPart, Step, unchanged
 from frametune.sources.dates import deciding_rows
 from frametune.sources.faults import computing
+from frametune.sources.spark import tasks
 from frametune.sources.zones import zone_name
 
 PART_ROWS = 2_000_000

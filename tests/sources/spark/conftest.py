@@ -59,7 +59,7 @@ def spark(tmp_path_factory):
 @pytest.fixture
 def small_parts(spark, monkeypatch):
     """Call it with a number of rows to have a small table cut into several ranges."""
-    return lambda rows: monkeypatch.setattr("frametune.sources.spark.PART_ROWS", rows)
+    return lambda rows: monkeypatch.setattr("frametune.sources.spark.rows.PART_ROWS", rows)
 
 
 @pytest.fixture

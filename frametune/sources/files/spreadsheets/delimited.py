@@ -15,9 +15,9 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.sources.file import File, option
-from frametune.sources.grid import HEAD_LINES, LINE, NUMBER, Grid, find_header
-from frametune.sources.paths import is_part
-from frametune.sources.text import open_text, recoded, scannable, wrong_encoding
+from frametune.sources.files.paths import is_part
+from frametune.sources.files.spreadsheets.grid import HEAD_LINES, LINE, NUMBER, Grid, find_header
+from frametune.sources.files.text import open_text, recoded, scannable, wrong_encoding
 
 # In order of precedence: the commas of "1,5;2,5" are not separators.
 _SEPARATORS = "\t;|,"

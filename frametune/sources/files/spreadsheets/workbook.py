@@ -8,7 +8,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, unknown
 from frametune.sources.file import File, option
-from frametune.sources.grid import HEAD_LINES, LINE, Grid, find_header, fold
+from frametune.sources.files.spreadsheets.grid import HEAD_LINES, LINE, Grid, find_header, fold
 
 
 def read_workbook(path: Path, file: File, columns: Sequence[str]) -> Grid:

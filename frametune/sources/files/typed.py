@@ -10,7 +10,7 @@ from frametune.errors import FrametuneError
 from frametune.metrics.columns import column
 from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
-from frametune.sources.paths import Kind, partitions
+from frametune.sources.files.paths import Kind, partitions
 
 
 def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]) -> pl.LazyFrame:

@@ -8,8 +8,8 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.sources.file import File
-from frametune.sources.grid import LINE, Grid
-from frametune.sources.text import open_text, scannable
+from frametune.sources.files.spreadsheets.grid import LINE, Grid
+from frametune.sources.files.text import open_text, scannable
 
 
 def read_records(path: Path, file: File) -> Grid:

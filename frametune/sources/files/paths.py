@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 from frametune.errors import FrametuneError, listing
 from frametune.sources.file import File
+from frametune.sources.files.text import is_empty
 from frametune.sources.handles import first_bytes
-from frametune.sources.text import is_empty
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz", ".zip")
 _UNREAD = (".snappy", ".lz4", ".deflate", ".orc", ".avro", ".rds", ".rdata")

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 import pytest
 
-from frametune.sources import spark_tasks as tasks
+from frametune.sources.spark import tasks
 
 ROWS = pl.select(n=pl.int_range(1_000)).with_columns(key=pl.col("n") % 50)
 

@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from frametune.errors import FrametuneError, FrametuneWarning
-from frametune.sources import File, open_table, saved
+from frametune.sources import File, open_table
+from frametune.sources.files.spreadsheets import saved
 
 pytestmark = pytest.mark.filterwarnings("error")
 

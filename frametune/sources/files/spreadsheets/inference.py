@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from frametune.metrics.columns import column
-from frametune.sources import numbers
 from frametune.sources.dates import Parser, date_parsers, pattern_parser
 from frametune.sources.file import File, option
-from frametune.sources.grid import LINE
+from frametune.sources.files.spreadsheets import numbers
+from frametune.sources.files.spreadsheets.grid import LINE
 
 FILE = "__file__"
 SAMPLE_ROWS = 2000

@@ -59,7 +59,7 @@ def test_a_curve_is_whole_up_to_the_cap(on_spark, small_parts, monkeypatch):
 
 def test_the_summaries_of_many_partitions_are_merged_on_the_cluster(spark, monkeypatch):
     """Each partition's sums for 20,000 groups would, together, be more than the driver may receive."""
-    monkeypatch.setattr("frametune.sources.spark.FAN_IN", 3)
+    monkeypatch.setattr("frametune.sources.spark.rows.FAN_IN", 3)
     data = spark.range(0, 160_000, numPartitions=8).selectExpr("id % 20000 AS shop", "id AS y", "0 AS guess")
     result = ft.evaluate(data, "y", estimate="guess", by="shop", metrics=["mae"])
     assert result["value"].to_list() == [shop + 70_000 for shop in range(20_000)]

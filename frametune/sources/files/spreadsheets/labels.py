@@ -9,7 +9,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.sources.file import option
-from frametune.sources.inference import NO_LABEL, SAMPLE_ROWS
+from frametune.sources.files.spreadsheets.inference import NO_LABEL, SAMPLE_ROWS
 
 _MOST_LEVELS = SAMPLE_ROWS // 2
 
