@@ -68,11 +68,12 @@ if _typing.TYPE_CHECKING:
         weak_slices,
     )
     from frametune.folds import add_folds, add_split, add_time_folds
+    from frametune.linear import LinearReg, LogisticReg
     from frametune.monitoring import record
     from frametune.reporting import report
     from frametune.sources import File
     from frametune.store import export, install_sql
-    from frametune.tuning import Fit, LinearReg, LogisticReg, Run, compare_runs, load_run, tune
+    from frametune.tuning import Fit, Run, compare_runs, load_run, tune
 
 __all__ = [
     "AdviceWarning",
@@ -169,11 +170,12 @@ _LAZY = {
         "weak_slices",
     ],
     "folds": ["add_folds", "add_split", "add_time_folds"],
+    "linear": ["LinearReg", "LogisticReg"],
     "reporting": ["report"],
     "sources": ["File"],
     "monitoring": ["record"],
     "store": ["export", "install_sql"],
-    "tuning": ["Fit", "LinearReg", "LogisticReg", "Run", "compare_runs", "load_run", "tune"],
+    "tuning": ["Fit", "Run", "compare_runs", "load_run", "tune"],
 }
 
 

@@ -9,13 +9,13 @@ from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
 from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
 from frametune.store.views import STANDING, VIEWS
-from frametune.store.writer import Predictions, RunWriter, write_run
+from frametune.store.writer import HeldOut, RunWriter, write_run
 
 __all__ = [
     "STANDING",
     "VIEWS",
     "Db",
-    "Predictions",
+    "HeldOut",
     "RunInfo",
     "RunWriter",
     "Store",

@@ -28,7 +28,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Predictions:
+class HeldOut:
     """One fit's predictions for the rows that it did not see."""
 
     row: ArrayLike
@@ -52,7 +52,7 @@ class RunWriter:
         self._frames: dict[str, pl.DataFrame] = {}
         self._candidates: dict[int, bool] = {}
         self._fits: dict[tuple[int, int, int], tuple[str | None, float, Mapping[str, float | None]]] = {}
-        self._predictions: dict[tuple[int, int, int], Predictions] = {}
+        self._predictions: dict[tuple[int, int, int], HeldOut] = {}
         self._buffered_values = 0
         self._failed = False
         self._hurried_at = -math.inf
@@ -111,7 +111,7 @@ class RunWriter:
         *,
         seconds: float,
         metrics: Mapping[str, float | None] | None = None,
-        predictions: Predictions | None = None,
+        predictions: HeldOut | None = None,
         error: str | None = None,
     ) -> None:
         """One finished fit, or with `error` a failed one. The arrays must not be changed afterwards.
@@ -206,7 +206,7 @@ def _repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
         thread.join()
 
 
-def _prediction_rows(key: tuple[int, int, int], predictions: Predictions) -> pl.DataFrame:
+def _prediction_rows(key: tuple[int, int, int], predictions: HeldOut) -> pl.DataFrame:
     row = np.asarray(predictions.row, np.int64)
     columns: dict[str, Any] = {
         name: np.full(len(row), value, np.int32) for name, value in zip(FIT_KEY, key, strict=True)

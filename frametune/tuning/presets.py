@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from frametune.errors import FrametuneError, unknown
+from frametune.linear import LinearReg, LogisticReg
 from frametune.sources import open_table
 from frametune.tuning.models.columns import days, unnamed
-from frametune.tuning.models.linear import LinearReg, LogisticReg
 from frametune.tuning.models.shortcut import Estimator
 
 PRESETS = ("linear", "logistic", "naive_bayes", "forest", "boosting")

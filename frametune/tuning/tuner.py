@@ -10,15 +10,15 @@ from frametune.tuning.models.estimators import title, variants
 from frametune.tuning.models.forms import are_linear, forms_for
 from frametune.tuning.models.shortcut import Estimator
 from frametune.tuning.problem.balance import check_balance
+from frametune.tuning.problem.dataset import Names, read_dataset
 from frametune.tuning.problem.scoring import Metrics
 from frametune.tuning.problem.setup import (
     Setup,
     check_folds_have_classes,
     check_weights_reach_the_fit,
     make_scorer,
-    read_task,
+    read_target,
 )
-from frametune.tuning.problem.table import Names, read_table
 from frametune.tuning.runs.continuing import open_run
 from frametune.tuning.runs.run import Run
 from frametune.tuning.runs.skipping import warn_of_skipped_classes
@@ -89,7 +89,7 @@ def tune(
     kinds = variants(model, ({k: v for k, v in each.items() if k != "balance"} for each in candidates), seed=seed)
     classification = is_classifier(kinds[0])
     balances = {check_balance(params.get("balance", balance), classification=classification) for params in candidates}
-    table = read_table(
+    dataset = read_dataset(
         data,
         truth,
         features=features,
@@ -100,13 +100,13 @@ def tune(
         classification=classification,
         with_pandas=not are_linear(kinds),
     )
-    if search == "race" and len(table.resampling.ids) < MIN_FOLDS:
+    if search == "race" and len(dataset.resampling.ids) < MIN_FOLDS:
         raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
-    task = read_task(table, kinds, positive)
-    scorer = make_scorer(table, task, metrics, balances)
-    forms = forms_for(kinds, table.features_at(table.resampling.rows[:1]), task.labels)
-    setup = Setup(clone(model), forms, table, task, scorer, balance, seed)
-    check_weights_reach_the_fit(table, kinds, balances)
+    target = read_target(dataset, kinds, positive)
+    scorer = make_scorer(dataset, target, metrics, balances)
+    forms = forms_for(kinds, dataset.features_at(dataset.resampling.rows[:1]), target.labels)
+    setup = Setup(clone(model), forms, dataset, target, scorer, balance, seed)
+    check_weights_reach_the_fit(dataset, kinds, balances)
     check_folds_have_classes(setup)
 
     store, name = open_store(db), title(model) if name is None else name

@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
-from frametune.store import Predictions, RunInfo, open_store, read, write_run
+from frametune.store import HeldOut, RunInfo, open_store, read, write_run
 
 ROOT = Path(__file__).parents[2]
 FOLDS = [(1, 1), (1, 2)]
@@ -27,7 +27,7 @@ def add_candidate(writer, number):
     writer.add_candidates({number: json.dumps({"c": number})})
     for repeat, fold in FOLDS:
         rows = [2 * fold - 2, 2 * fold - 1]
-        predictions = Predictions(rows, TRUTH[rows] + number * fold)
+        predictions = HeldOut(rows, TRUTH[rows] + number * fold)
         writer.add_fit(number, repeat, fold, seconds=0.1, metrics={"mae": number * fold}, predictions=predictions)
 
 

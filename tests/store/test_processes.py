@@ -118,13 +118,13 @@ def test_a_full_disk_loses_nothing_that_was_saved(db, room, outcome, rows):
     code = f"""{WRITER}
 import resource, numpy as np
 from frametune import FrametuneError
-from frametune.store import Predictions
+from frametune.store import HeldOut
 try:
     with write_run(store, "second") as writer:
         start(writer); add_candidate(writer, 1); writer.save()
         resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))
         for number in range(2, 10):
-            noise = Predictions(np.arange(50_000) % 4, np.random.default_rng(number).random(50_000))
+            noise = HeldOut(np.arange(50_000) % 4, np.random.default_rng(number).random(50_000))
             writer.add_fit(number, 1, 1, seconds=0, predictions=noise); writer.save()
     print("saved")
 except FrametuneError as error:

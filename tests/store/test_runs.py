@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import frametune as ft
-from frametune.store import VIEWS, Predictions, RunInfo, access, open_store, read_run, run_names, write_run
+from frametune.store import VIEWS, HeldOut, RunInfo, access, open_store, read_run, run_names, write_run
 from tests.store.helpers import FOLDS, add_candidate, in_file, save_run, seen, start
 
 
@@ -24,9 +24,7 @@ def save_classifier(store, name, labels, *, positive=None):
         writer.start(RunInfo("Model()", "y", task, {"accuracy": "higher"}, [], [(1, 1)], labels, positive))
         writer.save_rows(pl.DataFrame({"row": range(4)}), row=range(4), truth=[0, 1, 1, last], weight=[1, 2, 3, 4])
         writer.add_candidates({1: "{}"})
-        writer.add_fit(
-            1, 1, 1, seconds=0, metrics={"accuracy": 0.7}, predictions=Predictions(range(4), estimate, score)
-        )
+        writer.add_fit(1, 1, 1, seconds=0, metrics={"accuracy": 0.7}, predictions=HeldOut(range(4), estimate, score))
 
 
 def test_the_views_show_a_run(db):
@@ -184,7 +182,7 @@ def test_large_predictions_do_not_pile_up_in_memory(db):
     with write_run(open_store(db), "run") as writer:
         start(writer)
         for candidate in range(3):
-            writer.add_fit(candidate, 1, 1, seconds=0, predictions=Predictions(rows, rows))
+            writer.add_fit(candidate, 1, 1, seconds=0, predictions=HeldOut(rows, rows))
         assert seen(db, "SELECT count(*) FROM _ft_predictions") == [(2_100_000,)]
 
 

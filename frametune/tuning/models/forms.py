@@ -10,11 +10,11 @@ from sklearn.compose import make_column_selector
 from sklearn.pipeline import Pipeline
 
 from frametune.errors import FrametuneError
+from frametune.linear import LinearReg, LogisticReg
 from frametune.tuning.models.columns import is_text
 from frametune.tuning.models.estimators import parts
 from frametune.tuning.models.inputs import Form, Layout
 from frametune.tuning.models.lightgbm_guard import aborts_on_polars, is_plain
-from frametune.tuning.models.linear import LinearReg, LogisticReg
 from frametune.tuning.models.reach import follow
 from frametune.tuning.models.shortcut import Estimator, Features
 

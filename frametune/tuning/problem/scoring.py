@@ -12,7 +12,7 @@ from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolv
 from frametune.metrics.columns import column
 from frametune.tuning.models.describe import describe
 from frametune.tuning.problem.standing import standing
-from frametune.tuning.problem.task import Task
+from frametune.tuning.problem.target import Target
 
 Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
 
@@ -32,15 +32,15 @@ def as_list(metrics: str | Metric | Sequence[str | Metric]) -> list[str | Metric
     return wanted
 
 
-def choose_metrics(metrics: Metrics, task: Task, *, balancing: bool) -> list[Entry]:
+def choose_metrics(metrics: Metrics, target: Target, *, balancing: bool) -> list[Entry]:
     if metrics is not None:
         return resolve(metrics)
     unusable = set()
-    if task.scores is None:
+    if target.scores is None:
         unusable.add(Family.RANKING)
-    if task.scores != "probability" or balancing:
+    if target.scores != "probability" or balancing:
         unusable.add(Family.PROBABILITY)
-    return [entry for entry in resolve(_DEFAULTS[task.kind]) if entry.family not in unusable]
+    return [entry for entry in resolve(_DEFAULTS[target.kind]) if entry.family not in unusable]
 
 
 def definition(entry: Entry) -> str:
@@ -56,19 +56,19 @@ def loss(value: Any, better: str | None) -> Any:
 
 
 class Scorer:
-    """Metrics that are known to suit the task, ready to be computed on one fold after another."""
+    """Metrics that are known to suit the target, ready to be computed on one fold after another."""
 
-    def __init__(self, task: Task, entries: Sequence[Entry], weighted: bool) -> None:
+    def __init__(self, target: Target, entries: Sequence[Entry], weighted: bool) -> None:
         self.entries = list(entries)
-        self._recipe = task, self.entries, weighted
+        self._recipe = target, self.entries, weighted
         weight = _ours("weight") if weighted else None
         self._expressions = []
         for entry in entries:
-            check_suits(entry, task)
-            self._expressions.append(_checked_expression(entry, task, weight))
-        found = {entry.name: standing(entry, _average(entry, task)) for entry in entries}
+            check_suits(entry, target)
+            self._expressions.append(_checked_expression(entry, target, weight))
+        found = {entry.name: standing(entry, _average(entry, target)) for entry in entries}
         self._standings = {name: each for name, each in found.items() if each}
-        self._expressions += [_checked_expression(each, task, weight) for each in self._standings.values()]
+        self._expressions += [_checked_expression(each, target, weight) for each in self._standings.values()]
         self.names = [expression.meta.output_name() for expression in self._expressions]
         """Of the metrics, and of the standings that rank candidates in place of some of them."""
         self.main = (found[entries[0].name] or entries[0]).name
@@ -81,8 +81,8 @@ class Scorer:
         return Scorer, self._recipe
 
     def one_by_one(self) -> dict[str, "Scorer"]:
-        task, entries, weighted = self._recipe
-        return {entry.name: Scorer(task, [entry], weighted) for entry in entries}
+        target, entries, weighted = self._recipe
+        return {entry.name: Scorer(target, [entry], weighted) for entry in entries}
 
     def __call__(self, predictions: pl.DataFrame, others: pl.DataFrame) -> dict[str, float | None]:
         """`predictions` has `truth`, `weight` if weighted, `estimate` and any scores."""
@@ -107,9 +107,9 @@ def _ours(name: str) -> pl.Expr:
     return column(_OURS + name)
 
 
-def check_suits(entry: Entry, task: Task) -> None:
+def check_suits(entry: Entry, target: Target) -> None:
     name, family = entry.name, entry.family
-    if task.labels is None:
+    if target.labels is None:
         if family not in (Family.REGRESSION, None):
             raise FrametuneError(
                 f"{name} is a metric for classifiers, and the model is a regressor. Use one such as 'rmse'."
@@ -120,28 +120,28 @@ def check_suits(entry: Entry, task: Task) -> None:
             f"{name} is a metric for regressors, and the model is a classifier. Use one such as 'roc_auc'."
         )
     takes_any_labels = family is Family.LABELS and (not entry.averages or {"average", "positive"} & {*entry.keywords})
-    if task.positive is None and len(task.labels) == 2 and not takes_any_labels:
+    if target.positive is None and len(target.labels) == 2 and not takes_any_labels:
         raise FrametuneError(
-            f"Column {task.truth!r} holds {listing(task.labels)}. "
-            f"Say which one is the event: positive={task.labels[-1]!r}."
+            f"Column {target.truth!r} holds {listing(target.labels)}. "
+            f"Say which one is the event: positive={target.labels[-1]!r}."
         )
-    if family is Family.PROBABILITY and task.scores != "probability":
+    if family is Family.PROBABILITY and target.scores != "probability":
         raise FrametuneError(
             f"{name} needs probabilities, and the model has no predict_proba. "
             "Wrap it in sklearn.calibration.CalibratedClassifierCV, or use another metric."
         )
-    if task.scores is None and (family is Family.RANKING or "threshold" in entry.keywords):
+    if target.scores is None and (family is Family.RANKING or "threshold" in entry.keywords):
         raise FrametuneError(
             f"{name} needs scores, and the model has neither predict_proba nor a decision_function "
             "for each class. Use a metric of labels, such as 'accuracy'."
         )
-    if task.positive is None and "threshold" in entry.keywords:
+    if target.positive is None and "threshold" in entry.keywords:
         raise FrametuneError(f"{name} has a threshold, so it needs the label of interest: pass positive=.")
 
 
-def _checked_expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
+def _checked_expression(entry: Entry, target: Target, weight: pl.Expr | None) -> pl.Expr:
     try:
-        return _expression(entry, task, weight).cast(pl.Float64).alias(entry.name)
+        return _expression(entry, target, weight).cast(pl.Float64).alias(entry.name)
     except FrametuneError:
         raise
     except Exception as error:
@@ -151,33 +151,33 @@ def _checked_expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.
         ) from error
 
 
-def _average(entry: Entry, task: Task) -> str | None:
+def _average(entry: Entry, target: Target) -> str | None:
     """How a metric of labels is averaged over the classes, if it is."""
-    usual = "macro" if task.positive is None and "positive" not in entry.keywords else None
+    usual = "macro" if target.positive is None and "positive" not in entry.keywords else None
     return entry.keywords.get("average", usual) if entry.averages else None
 
 
-def _expression(entry: Entry, task: Task, weight: pl.Expr | None) -> pl.Expr:
+def _expression(entry: Entry, target: Target, weight: pl.Expr | None) -> pl.Expr:
     truth, estimate = _ours("truth"), _ours("estimate")
-    if task.labels is None:
+    if target.labels is None:
         return entry.function(truth, estimate, weight=weight)
-    on_labels = task.scores is None or (entry.family is Family.LABELS and "threshold" not in entry.keywords)
+    on_labels = target.scores is None or (entry.family is Family.LABELS and "threshold" not in entry.keywords)
     own_positive = entry.keywords.get("positive") is not None
 
-    if task.positive is None:
+    if target.positive is None:
         if not on_labels:
-            scores = dict(zip(task.labels, map(_ours, task.score_columns), strict=True))
+            scores = dict(zip(target.labels, map(_ours, target.score_columns), strict=True))
             if own_positive:
                 return entry.function(truth, scores.get(entry.keywords["positive"]), weight=weight)
             return entry.function(truth, scores, weight=weight)
-        average = _average(entry, task)
+        average = _average(entry, target)
         return entry.function(truth, estimate, weight=weight, **({"average": average} if average else {}))
 
-    if own_positive and not on_labels and entry.keywords["positive"] != task.positive_label:
+    if own_positive and not on_labels and entry.keywords["positive"] != target.positive_label:
         raise FrametuneError(
             f"{entry.name} has positive={entry.keywords['positive']!r}, but the scores are those of "
-            f"{task.positive_label!r}. Give tune the same positive."
+            f"{target.positive_label!r}. Give tune the same positive."
         )
     if not (own_positive or (on_labels and entry.keywords.get("average"))):
-        truth, estimate = truth == pl.lit(task.positive_label), estimate == pl.lit(task.positive_label)
+        truth, estimate = truth == pl.lit(target.positive_label), estimate == pl.lit(target.positive_label)
     return entry.function(truth, estimate if on_labels else _ours("score"), weight=weight)

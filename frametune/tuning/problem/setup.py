@@ -11,40 +11,40 @@ from frametune.metrics.catalogue import Family
 from frametune.tuning.models.estimators import score_method, weight_keyword
 from frametune.tuning.models.inputs import Form
 from frametune.tuning.models.shortcut import Estimator
+from frametune.tuning.problem.dataset import Dataset
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import Metrics, Scorer, choose_metrics
-from frametune.tuning.problem.table import Table
-from frametune.tuning.problem.task import Scores, Task
+from frametune.tuning.problem.target import Scores, Target
 
 
 @dataclass(frozen=True)
 class Setup:
     model: Estimator
     forms: Sequence[Form]
-    table: Table
-    task: Task
+    dataset: Dataset
+    target: Target
     scorer: Scorer
     balance: str | None
     seed: int
 
 
-def read_task(table: Table, kinds: Sequence[Estimator], positive: object) -> Task:
-    if not table.classification:
+def read_target(dataset: Dataset, kinds: Sequence[Estimator], positive: object) -> Target:
+    if not dataset.classification:
         if positive is not None:
             raise FrametuneError("positive is for classifiers, and the model is a regressor. Leave it out.")
-        return Task(table.truth)
+        return Target(dataset.truth)
     methods = {score_method(model) for model in kinds}
     scores: Scores = None if None in methods else "probability" if methods == {"predict_proba"} else "decision"
-    seen = (in_split(table.data, "train") | in_split(table.data, "validation")) & table.complete
-    return Task.of_labels(table.truth, table.truths(np.flatnonzero(seen)), positive, scores)
+    seen = (in_split(dataset.data, "train") | in_split(dataset.data, "validation")) & dataset.complete
+    return Target.of_labels(dataset.truth, dataset.truths(np.flatnonzero(seen)), positive, scores)
 
 
-def make_scorer(table: Table, task: Task, metrics: Metrics, balances: set[str | None]) -> Scorer:
+def make_scorer(dataset: Dataset, target: Target, metrics: Metrics, balances: set[str | None]) -> Scorer:
     balancing = balances != {None}
-    scorer = Scorer(task, choose_metrics(metrics, task, balancing=balancing), weighted=table.weight is not None)
+    scorer = Scorer(target, choose_metrics(metrics, target, balancing=balancing), weighted=dataset.weight is not None)
     for name in scorer.other_columns:
-        if name not in table.data.columns:
-            raise unknown("column", name, table.data.columns)
+        if name not in dataset.data.columns:
+            raise unknown("column", name, dataset.data.columns)
     if scorer.entries[0].better is None:
         raise FrametuneError(
             f"{scorer.entries[0].name} is neither better high nor better low, so it cannot choose a candidate. "
@@ -65,8 +65,8 @@ def warn_of_inflated_probabilities(scorer: Scorer) -> None:
         )
 
 
-def check_weights_reach_the_fit(table: Table, kinds: Sequence[Estimator], balances: set[str | None]) -> None:
-    if table.weight is not None or "weight" in balances:
+def check_weights_reach_the_fit(dataset: Dataset, kinds: Sequence[Estimator], balances: set[str | None]) -> None:
+    if dataset.weight is not None or "weight" in balances:
         for model in kinds:
             weight_keyword(model)
 
@@ -76,9 +76,9 @@ def check_folds_have_classes(setup: Setup) -> None:
     ranking = [entry.name for entry in setup.scorer.entries if entry.family is Family.RANKING]
     if not ranking:
         return
-    resampling, task = setup.table.resampling, setup.task
-    observed = setup.table.observed(resampling.rows)
-    classes = observed["truth"] if task.positive is None else observed["truth"] == task.positive_label
+    resampling, target = setup.dataset.resampling, setup.target
+    observed = setup.dataset.observed(resampling.rows)
+    classes = observed["truth"] if target.positive is None else observed["truth"] == target.positive_label
     counted = observed["weight"] > 0 if "weight" in observed.columns else np.ones(len(classes), bool)
     for repeat, folds in resampling.labels.items():
         rows = pl.DataFrame({"fold": folds, "class": classes}).filter(counted)
@@ -87,6 +87,6 @@ def check_folds_have_classes(setup: Setup) -> None:
             if at.repeat == repeat and counts.get(at.fold, 0) < 2:
                 raise FrametuneError(
                     f"The held-out rows of fold {at.fold}{f' of repeat {repeat}' * (len(resampling.labels) > 1)} "
-                    f"hold one class of {task.truth!r}, so {ranking[0]} is undefined there. "
-                    f"Make the folds with strata={task.truth!r}, or make fewer of them."
+                    f"hold one class of {target.truth!r}, so {ranking[0]} is undefined there. "
+                    f"Make the folds with strata={target.truth!r}, or make fewer of them."
                 )

@@ -12,11 +12,11 @@ from frametune.store import RunInfo, RunWriter, StoredRun
 from frametune.tuning.models.describe import as_json
 from frametune.tuning.models.estimators import title
 from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.dataset import beside
 from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import check_suits, definition
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import beside
-from frametune.tuning.problem.task import Scores
+from frametune.tuning.problem.target import Scores
 from frametune.tuning.runs.first_release import check_fits_still_hold
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
 from frametune.tuning.runs.own_code import OwnCode, metric_phrase
@@ -42,7 +42,7 @@ def open_run(
     definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
     stored = None if replace or not writer.stored or _worked(writer.stored).is_empty() else writer.stored
-    earlier: Mapping[str, Any] = {"identity": {}, "candidates": [], "definitions": {}, "scores": setup.task.scores}
+    earlier: Mapping[str, Any] = {"identity": {}, "candidates": [], "definitions": {}, "scores": setup.target.scores}
     code = OwnCode(setup, stored)
     if stored:
         earlier = stored.info.extra
@@ -51,26 +51,26 @@ def open_run(
 
     described, numbered = code.check_and_number(candidates)
 
-    resampling = setup.table.resampling
+    resampling = setup.dataset.resampling
     extra = {
         "identity": {**earlier["identity"], **now},
-        "test_rows": identity_of_test_rows(setup.table),
+        "test_rows": identity_of_test_rows(setup.dataset),
         "candidates": described,
         "code": code.record,
         "definitions": {**earlier["definitions"], **definitions},
         "scores": _common_scores(earlier["scores"], setup),
-        "weighted": setup.table.weight is not None,
+        "weighted": setup.dataset.weight is not None,
         "held_out_per_fitted": resampling.held_out_per_fitted(),
     }
     info = RunInfo(
         model=now["model"] if len(now["model"]) <= 200 else title(setup.model),
-        truth=setup.table.truth,
-        task=setup.task.kind,
+        truth=setup.dataset.truth,
+        task=setup.target.kind,
         metrics={entry.name: entry.better for entry in setup.scorer.entries},
         params=parameter_names(described),
         folds=resampling.ids,
-        labels=setup.task.labels,
-        positive=setup.task.positive,
+        labels=setup.target.labels,
+        positive=setup.target.positive,
         extra=extra,
     )
     # Before anything is written, so that a metric which is refused leaves the stored run as it was.
@@ -107,10 +107,10 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
 
 def _common_scores(earlier: Scores, setup: Setup) -> Scores:
     """The kind of score that the earlier candidates and the new ones all give. The metrics must suit it."""
-    common = min(earlier, setup.task.scores, key=_WEAKEST_FIRST.index)
+    common = min(earlier, setup.target.scores, key=_WEAKEST_FIRST.index)
     try:
         for entry in setup.scorer.entries:
-            check_suits(entry, dataclasses.replace(setup.task, scores=common))
+            check_suits(entry, dataclasses.replace(setup.target, scores=common))
     except FrametuneError as error:
         raise FrametuneError(
             f"The run holds earlier candidates that cannot be scored on {entry.name}, since they give no "
@@ -120,21 +120,21 @@ def _common_scores(earlier: Scores, setup: Setup) -> Scores:
 
 
 def _save_rows(writer: RunWriter, setup: Setup) -> None:
-    rows = setup.table.resampling.rows
-    training = setup.table.observed(rows)
-    names = list(dict.fromkeys([*setup.table.carried, *setup.scorer.other_columns]))
-    kept = beside(["row", *KEY, "estimate", *setup.task.score_columns], setup.table.take(names, rows))
+    rows = setup.dataset.resampling.rows
+    training = setup.dataset.observed(rows)
+    names = list(dict.fromkeys([*setup.dataset.carried, *setup.scorer.other_columns]))
+    kept = beside(["row", *KEY, "estimate", *setup.target.score_columns], setup.dataset.take(names, rows))
     writer.save_rows(
         kept.with_columns(row=rows.astype(np.int64)),
         row=rows,
-        truth=setup.task.numbers(training["truth"].to_numpy()),
+        truth=setup.target.numbers(training["truth"].to_numpy()),
         weight=training["weight"] if "weight" in training.columns else None,
     )
 
 
 def _on_new_metrics(stored: StoredRun, setup: Setup) -> Rescored:
     behind = lacking(stored, setup.scorer.names)
-    return rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.table.data)
+    return rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.dataset.data)
 
 
 def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: Setup, save_predictions: bool) -> Scored:

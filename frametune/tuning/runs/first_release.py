@@ -44,7 +44,7 @@ def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> st
 
     if setup.forms == [AS_IT_IS]:
         return None
-    frame = setup.table.features_at(setup.table.resampling.rows).frame
+    frame = setup.dataset.features_at(setup.dataset.resampling.rows).frame
     texts = [each for each in frame if is_text(each.dtype)]
     sees_types = has_unknown_part or follow(models).libraries - _BLIND_TO_CATEGORIES
     selects = any(isinstance(part, make_column_selector) for part in parts(models))

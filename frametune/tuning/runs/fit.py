@@ -16,10 +16,10 @@ from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
 from frametune.tuning.models.lightgbm_guard import guarded, without_idle_guards
 from frametune.tuning.models.shortcut import Estimator, Features, Rows
 from frametune.tuning.problem.balance import balanced
+from frametune.tuning.problem.dataset import beside
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import beside
 from frametune.tuning.runs.first_release import layout_of_pickle
 from frametune.tuning.runs.new_rows import read_new_rows
 
@@ -33,15 +33,15 @@ class Fit:
     """
 
     def __init__(self, setup: Setup, params: Mapping[str, Any], *, with_validation: bool) -> None:
-        table, own = setup.table, dict(params)
+        dataset, own = setup.dataset, dict(params)
         balance = own.pop("balance", setup.balance)
-        used = in_split(table.data, "train") | (in_split(table.data, "validation") & with_validation)
-        training = table.training(np.flatnonzero(used & table.complete), setup.task.positive_label)
+        used = in_split(dataset.data, "train") | (in_split(dataset.data, "validation") & with_validation)
+        training = dataset.training(np.flatnonzero(used & dataset.complete), setup.target.positive_label)
         rows, weight = balanced(np.arange(len(training.truth)), training.truth, training.weight, balance, [setup.seed])
         features = training.features if balance is None else training.features[rows]
 
         self.params = dict(params)
-        self._task, self._types, self._codes = setup.task, features.frame.schema, table.codes
+        self._target, self._types, self._codes = setup.target, features.frame.schema, dataset.codes
         self._layout = Layout.of(training.features)
         self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
 
@@ -79,7 +79,7 @@ class Fit:
         For two classes they speak for the positive label. Inside a Pipeline or TransformedTargetRegressor
         they are on the scale that the linear model sees.
         """
-        return coefficient_table(self.estimator, list(self._types), self._task.positive_label, self._labels)
+        return coefficient_table(self.estimator, list(self._types), self._target.positive_label, self._labels)
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -99,7 +99,7 @@ class Fit:
             prediction = relabelled(predict(self.estimator, self._layout.inputs(self._form, features)), self._labels)
         except Exception as error:
             raise FrametuneError(f"The model cannot predict these rows. {explain(error)}") from error
-        return self._task.columns(*self._task.encode(prediction))
+        return self._target.columns(*self._target.encode(prediction))
 
     def _tested(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         if self._test is None:
@@ -107,24 +107,24 @@ class Fit:
         return self._test
 
     def _look_at(self, setup: Setup, rows: Rows) -> None:
-        frame, known = setup.table.data[rows], setup.table.complete[rows]
-        observed, scorer = setup.table.observed(rows[known]), setup.scorer
-        if unseen := self._task.unseen(observed["truth"]):
-            warn(f"The test rows hold {listing(unseen)} in {self._task.truth!r}, which no training row does.")
-            self._task = self._task.including(unseen)
-            scorer = Scorer(self._task, scorer.entries, weighted=setup.table.weight is not None)
-        predicted = self._predict(setup.table.features_at(rows))
+        frame, known = setup.dataset.data[rows], setup.dataset.complete[rows]
+        observed, scorer = setup.dataset.observed(rows[known]), setup.scorer
+        if unseen := self._target.unseen(observed["truth"]):
+            warn(f"The test rows hold {listing(unseen)} in {self._target.truth!r}, which no training row does.")
+            self._target = self._target.including(unseen)
+            scorer = Scorer(self._target, scorer.entries, weighted=setup.dataset.weight is not None)
+        predicted = self._predict(setup.dataset.features_at(rows))
         scored = observed.hstack(predicted.filter(known))
         try:
-            values = scorer(scored, setup.table.take(scorer.other_columns, rows[known]))
+            values = scorer(scored, setup.dataset.take(scorer.other_columns, rows[known]))
         except pl.exceptions.PolarsError as error:
             raise FrametuneError(f"The test rows cannot be scored. {explain(error)}") from error
 
         values = {entry.name: values[entry.name] for entry in scorer.entries}
         usable = scored.drop_nans()
         counts = {"n": usable.height}
-        if self._task.kind == "binary":
-            counts["n_positive"] = int((usable["truth"] == self._task.positive_label).sum())
+        if self._target.kind == "binary":
+            counts["n_positive"] = int((usable["truth"] == self._target.positive_label).sum())
         metrics = pl.DataFrame(
             {"metric": list(values), "value": pl.Series(values.values(), dtype=pl.Float64), **counts}
         )

@@ -12,51 +12,51 @@ import polars as pl
 from frametune.tuning.models.columns import is_text, is_wide, unnamed, with_levels
 from frametune.tuning.models.describe import describe
 from frametune.tuning.models.forms import AS_IT_IS
+from frametune.tuning.problem.dataset import Dataset, pick
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.table import Table, pick
 
 
 def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     """Each key is a phrase for the message that says what changed."""
-    table, resampling = setup.table, setup.table.resampling
+    dataset, resampling = setup.dataset, setup.dataset.resampling
     folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
-    outcomes = table.observed(np.arange(table.data.height))
+    outcomes = dataset.observed(np.arange(dataset.data.height))
     return {
         "model": describe(setup.model),
-        "truth column": repr(table.truth),
-        "list of features": describe(table.features),
-        "positive label": repr(setup.task.positive_label),
+        "truth column": repr(dataset.truth),
+        "list of features": describe(dataset.features),
+        "positive label": repr(setup.target.positive_label),
         "balance": repr(setup.balance),
         "seed": repr(setup.seed),
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
-        "table": _digest_of_features(table) if with_features else "",
-        **({} if setup.forms == [AS_IT_IS] else {"set of categories": _categories(table)}),
-        **{f"column {name!r}": digest([table.data.get_column(name)]) for name in setup.scorer.other_columns},
+        "table": _digest_of_features(dataset) if with_features else "",
+        **({} if setup.forms == [AS_IT_IS] else {"set of categories": _categories(dataset)}),
+        **{f"column {name!r}": digest([dataset.data.get_column(name)]) for name in setup.scorer.other_columns},
     }
 
 
-def _digest_of_features(table: Table) -> str:
-    features = with_levels(pick(table.data, table.features), table.codes)
-    split = [table.data.get_column("split")] if "split" in table.data.columns else []
+def _digest_of_features(dataset: Dataset) -> str:
+    features = with_levels(pick(dataset.data, dataset.features), dataset.codes)
+    split = [dataset.data.get_column("split")] if "split" in dataset.data.columns else []
     return digest([*features.iter_columns(), *split])
 
 
-def _categories(table: Table) -> str:
+def _categories(dataset: Dataset) -> str:
     """Which text features are categories, and their order where it counts. The digest has their values alone."""
-    own, found = table.own.own, []
-    for name, dtype in table.own.frame.schema.items():
-        kind: Any = own[name].dtype if name in table.own.labels else None
+    own, found = dataset.own.own, []
+    for name, dtype in dataset.own.frame.schema.items():
+        kind: Any = own[name].dtype if name in dataset.own.labels else None
         if kind == "category" or (kind is None and is_text(dtype) and dtype != pl.String):
             found.append(f"{name} {list(kind.categories) if getattr(kind, 'ordered', False) else ''}")
     return digest([pl.Series(found, dtype=pl.String)])
 
 
-def identity_of_test_rows(table: Table) -> str:
+def identity_of_test_rows(dataset: Dataset) -> str:
     """Equal for the runs that would be tested on the same rows, whatever their models and features."""
-    rows = np.flatnonzero(in_split(table.data, "test"))
-    return digest([pl.Series(rows), table.truths(rows)])
+    rows = np.flatnonzero(in_split(dataset.data, "test"))
+    return digest([pl.Series(rows), dataset.truths(rows)])
 
 
 def digest(columns: Iterable[pl.Series]) -> str:

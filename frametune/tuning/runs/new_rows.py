@@ -10,7 +10,7 @@ from frametune.sources import Data, as_pandas, with_text_as_written
 from frametune.tuning.models.columns import Codes, is_text, unnamed, with_levels
 from frametune.tuning.models.inputs import Form, Layout
 from frametune.tuning.models.shortcut import Features
-from frametune.tuning.problem.table import collect, features_of
+from frametune.tuning.problem.dataset import collect, features_of
 
 
 def read_new_rows(

@@ -8,8 +8,8 @@ import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.store import StoredRun
+from frametune.tuning.problem.dataset import pick
 from frametune.tuning.problem.scoring import Scorer, explain
-from frametune.tuning.problem.table import pick
 
 KEY = ["candidate", "repeat", "fold"]
 _VALUES_AT_ONCE = 1_000_000

@@ -8,7 +8,7 @@ from frametune.store import STANDING, StoredRun
 from frametune.tuning.models.reach import identify
 from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, loss
 from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
-from frametune.tuning.problem.task import Task
+from frametune.tuning.problem.target import Target
 from frametune.tuning.runs.own_code import has_stored_values
 from frametune.tuning.runs.rescoring import KEY, lacking, rescore
 
@@ -20,7 +20,7 @@ class Results:
     def __init__(self, stored: StoredRun, setup: Setup | None) -> None:
         info = stored.info
         self._stored, self._setup = stored, setup
-        self._task = Task(info.truth, info.labels, info.positive, info.extra["scores"])
+        self._target = Target(info.truth, info.labels, info.positive, info.extra["scores"])
         self._computed: dict[tuple[str, str], pl.DataFrame] = {}
 
     def values(self, metrics: Metrics) -> pl.DataFrame:
@@ -92,7 +92,7 @@ class Results:
             raise FrametuneError(f"The run was made with save_predictions=False. {_NO_PREDICTIONS}.")
         rows = self._stored.predictions(None if candidate is None else [candidate])
         own = kept[kept["row"].search_sorted(rows["row"])].drop("row")
-        predicted = [rows.get_column(name) for name in ["estimate", *self._task.score_columns]]
+        predicted = [rows.get_column(name) for name in ["estimate", *self._target.score_columns]]
         return rows.select("row", *KEY).cast(pl.Int64).hstack(own).hstack(predicted)
 
     def _wanted(self, metrics: Metrics) -> dict[str, Entry | None]:
@@ -121,7 +121,7 @@ class Results:
                 new.append(entry)
         if not new:
             return
-        scorer = Scorer(self._task, new, weighted=stored.info.extra["weighted"])
+        scorer = Scorer(self._target, new, weighted=stored.info.extra["weighted"])
         worked = stored.fits.filter(pl.col("error").is_null())
         if not worked["has_predictions"].all():
             raise FrametuneError(
@@ -131,7 +131,7 @@ class Results:
         usual = stored.info.extra["identity"]["balance"]
         if any(params.get("balance", usual) != "None" for params in stored.info.extra["candidates"]):
             warn_of_inflated_probabilities(scorer)
-        scored = rescore(stored, scorer, worked, self._setup.table.data if self._setup else None)
+        scored = rescore(stored, scorer, worked, self._setup.dataset.data if self._setup else None)
         rows = [(*key, name, value) for key, metrics in scored.items() for name, value in metrics.items()]
         values = pl.DataFrame(rows, _VALUES, orient="row")
         self._computed |= {(entry.name, identify(entry.function)): _with_standing(values, entry.name) for entry in new}

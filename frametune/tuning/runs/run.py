@@ -109,8 +109,8 @@ class Run:
         the first was by another run in that file.
         """
         setup = self._live()
-        test = in_split(setup.table.data, "test")
-        if not (test & setup.table.complete).any():
+        test = in_split(setup.dataset.data, "test")
+        if not (test & setup.dataset.complete).any():
             raise FrametuneError(
                 "The table has no test rows with a known truth. "
                 "Set some aside with ft.add_split before tuning, or call fit_best() to fit without a test."

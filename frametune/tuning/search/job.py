@@ -14,14 +14,14 @@ from frametune.tuning.models.describe import is_estimator
 from frametune.tuning.models.estimators import configured
 from frametune.tuning.models.fitter import Fitter, Prepared, has_preprocessing, preprocessing_key
 from frametune.tuning.models.inputs import Form
-from frametune.tuning.models.linear import LinearShortcut
+from frametune.tuning.models.linear_shortcut import LinearShortcut
 from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import FoldId, Resampling
 from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.task import Floats, Task
+from frametune.tuning.problem.target import Floats, Target
 
 
 class Batch(NamedTuple):
@@ -57,7 +57,7 @@ class Job:
     forms: Sequence[Form]
     training: Training
     resampling: Resampling
-    task: Task
+    target: Target
     scorer: Scorer
     observed: pl.DataFrame
     """`truth`, and `weight` if there is one, for the training rows."""
@@ -71,16 +71,16 @@ class Job:
 
     @classmethod
     def of(cls, setup: Setup, *, save_predictions: bool) -> "Job":
-        table, rows = setup.table, setup.table.resampling.rows
+        dataset, rows = setup.dataset, setup.dataset.resampling.rows
         return cls(
             model=setup.model,
             forms=setup.forms,
-            training=table.training(rows, setup.task.positive_label),
-            resampling=table.resampling,
-            task=setup.task,
+            training=dataset.training(rows, setup.target.positive_label),
+            resampling=dataset.resampling,
+            target=setup.target,
             scorer=setup.scorer,
-            observed=table.observed(rows),
-            others=table.take(setup.scorer.other_columns, rows),
+            observed=dataset.observed(rows),
+            others=dataset.take(setup.scorer.other_columns, rows),
             balance=setup.balance,
             seed=setup.seed,
             save_predictions=save_predictions,
@@ -142,11 +142,11 @@ class Job:
         try:
             if isinstance(result, Exception):
                 raise result
-            estimate, score = self.task.encode(result)
+            estimate, score = self.target.encode(result)
             # The metrics would leave such rows out, and the candidate would be judged on easier ones.
             if not np.isfinite(estimate).all() or (score is not None and np.isnan(score).any()):
                 raise ValueError("The model's predictions hold NaN or infinity.")
-            metrics = self.scorer(observed.hstack(self.task.columns(estimate, score)), others)
+            metrics = self.scorer(observed.hstack(self.target.columns(estimate, score)), others)
         except Exception as error:
             return outcome._replace(error=explain(error))
         return outcome._replace(metrics=metrics, predictions=(estimate, score) if self.save_predictions else None)

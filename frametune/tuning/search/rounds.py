@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from frametune.errors import FrametuneError, warn
-from frametune.store import Predictions, RunWriter
+from frametune.store import HeldOut, RunWriter
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import loss
@@ -73,7 +73,7 @@ def _race(job: Job, candidates: Mapping[int, Params], scored: Scored) -> Iterato
 def _save(writer: RunWriter, job: Job, outcome: Outcome) -> None:
     predictions = None
     if outcome.predictions is not None:
-        predictions = Predictions(job.resampling.rows[job.resampling.held_out(outcome.at)], *outcome.predictions)
+        predictions = HeldOut(job.resampling.rows[job.resampling.held_out(outcome.at)], *outcome.predictions)
     writer.add_fit(
         outcome.candidate,
         *outcome.at,

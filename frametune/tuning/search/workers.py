@@ -129,7 +129,7 @@ class _Worker:
 
 def _values_per_fit(job: Job) -> float:
     rows = len(job.training.truth) * len(job.resampling.labels) / len(job.resampling.ids)
-    return rows * (1 + len(job.task.score_columns)) * job.save_predictions
+    return rows * (1 + len(job.target.score_columns)) * job.save_predictions
 
 
 def _bounded(job: Job, batches: Sequence[Batch]) -> list[Batch]:

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError
-from frametune.tuning.models.linear.blocks import each, row_blocks
-from frametune.tuning.models.linear.design import Design
-from frametune.tuning.models.linear.elastic_net import Penalty
-from frametune.tuning.models.linear.encoding import Encoding
-from frametune.tuning.models.linear.estimators import LinearReg, LogisticReg, checked_penalty
-from frametune.tuning.models.linear.features import Column, Floats, read_columns, take
-from frametune.tuning.models.linear.least_squares import LeastSquaresPath, Moments
-from frametune.tuning.models.linear.logistic import LogisticPath, probabilities
-from frametune.tuning.models.linear.sample import Sample
+from frametune.linear.blocks import each, row_blocks
+from frametune.linear.design import Design
+from frametune.linear.elastic_net import Penalty
+from frametune.linear.encoding import Encoding
+from frametune.linear.estimators import LinearReg, LogisticReg, checked_penalty
+from frametune.linear.features import Column, Floats, read_columns, take
+from frametune.linear.least_squares import LeastSquaresPath, Moments
+from frametune.linear.logistic import LogisticPath, probabilities
+from frametune.linear.observations import Observations
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut
 
 _PREDICTIONS_AT_ONCE = 4_000_000
@@ -61,19 +61,19 @@ class LinearShortcut(Shortcut):
             yield Prediction(estimates[0])
 
     def _classify(self, fold: Fold, penalties: list[Penalty]) -> Iterator[Prediction]:
-        sample = self._sample(fold)
-        classes, labels = sample.labels()
-        encoding = Encoding.learn(sample.columns, sample.share, classes=len(classes))
-        path = LogisticPath(encoding.design(sample.columns), labels, sample.share)
+        observations = self._observations(fold)
+        classes, labels = observations.labels()
+        encoding = Encoding.learn(observations.columns, observations.share, classes=len(classes))
+        path = LogisticPath(encoding.design(observations.columns), labels, observations.share)
         size = len(fold.held_out) * len(classes)
         for logits in _predictions(path, penalties, self._predictor(encoding, fold), size):
             scores = probabilities(logits).T
             yield Prediction(classes[scores.argmax(axis=1)], scores, classes)
 
     def _from_rows(self, fold: Fold) -> tuple[Moments, Predictor]:
-        sample = self._sample(fold)
-        encoding = Encoding.learn(sample.columns, sample.share)
-        return Moments.of_sample(sample, encoding), self._predictor(encoding, fold)
+        observations = self._observations(fold)
+        encoding = Encoding.learn(observations.columns, observations.share)
+        return Moments.of_observations(observations, encoding), self._predictor(encoding, fold)
 
     def _by_subtraction(self, fold: Fold) -> tuple[Moments, Predictor] | None:
         """The moments of all rows less those held out, so that only the held-out rows are read."""
@@ -104,8 +104,8 @@ class LinearShortcut(Shortcut):
         columns = take(self._columns, fold.held_out)
         return lambda intercepts, slopes: encoding.predict(columns, intercepts, encoding.in_term_order(slopes))
 
-    def _sample(self, fold: Fold) -> Sample:
-        return Sample.of(take(self._columns, fold.fit), self.training.truth[fold.fit], fold.weight)
+    def _observations(self, fold: Fold) -> Observations:
+        return Observations.of(take(self._columns, fold.fit), self.training.truth[fold.fit], fold.weight)
 
     @cached_property
     def _columns(self) -> list[Column]:
@@ -116,11 +116,11 @@ class LinearShortcut(Shortcut):
         """None if the folds cannot share: each has its own mean to fill in for a missing number, and
         leaves out the levels that only rows of weight 0 have."""
         try:
-            sample = Sample.of(self._columns, self.training.truth, self.training.weight)
-            encoding = Encoding.learn(sample.columns, sample.share)
-            if encoding.fills_gaps or len(sample.truth) < len(self.training.truth):
+            observations = Observations.of(self._columns, self.training.truth, self.training.weight)
+            encoding = Encoding.learn(observations.columns, observations.share)
+            if encoding.fills_gaps or len(observations.truth) < len(self.training.truth):
                 return None
-            return _Whole(encoding, Moments.of_sample(sample, encoding), sample.share)
+            return _Whole(encoding, Moments.of_observations(observations, encoding), observations.share)
         except FrametuneError:
             return None  # A fold's own rows may be fine, and if not they raise this again.
 

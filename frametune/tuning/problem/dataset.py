@@ -19,7 +19,7 @@ Names: TypeAlias = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
-class Table:
+class Dataset:
     data: pl.DataFrame
     truth: str
     weight: str | None
@@ -89,7 +89,7 @@ def collect(data: Data, *, caller: str, **checks: Any) -> pl.DataFrame:
     return open_table(data, **checks).collect()
 
 
-def read_table(
+def read_dataset(
     data: Data,
     truth: str,
     *,
@@ -100,7 +100,7 @@ def read_table(
     positive: object,
     classification: bool,
     with_pandas: bool,
-) -> Table:
+) -> Dataset:
     outcomes = [truth] if weight is None else [truth, weight]
     given, excluded, kept = _names(features), _names(exclude), _names(keep)
     named = _names([*outcomes, *given, *excluded, *kept])
@@ -131,7 +131,7 @@ def read_table(
     own = features_of(frame, chosen, as_pandas(data) if with_pandas or hasattr(data, "iloc") else None)
     codes = codes_of(own.own, chosen)
     own = own if with_pandas else Features(own.frame)
-    return Table(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes)
+    return Dataset(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes)
 
 
 def _names(names: Names) -> list[str]:

@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 
 import frametune as ft
-from frametune.tuning.models.linear import LinearReg, LinearShortcut, LogisticReg
+from frametune import LinearReg, LogisticReg
+from frametune.tuning.models.linear_shortcut import LinearShortcut
 from frametune.tuning.models.shortcut import Features, Fold, Training
-from tests.tuning.linear.tables import classes_of, correlated, mixed, outputs
+from tests.linear.tables import classes_of, correlated, mixed, outputs
 
 ROWS = 180
 GRID = [(0.01, 1), (0.5, 0), (100, 1), (0, 1), (1e-4, 1), (0.02, 0.5), (1e-3, 0)]
@@ -57,9 +58,9 @@ def assert_same_as_plain(kind, training, some_folds, *, tolerance):
     shortcut = LinearShortcut(kind(), training)
     for fold in some_folds:
         results = dict(shortcut.predict(fold, CANDIDATES))
-        held_out = training.features[fold.held_out]
+        held_out = training.features.frame[fold.held_out]
         for position, candidate in enumerate(CANDIDATES):
-            plain = kind(**candidate).fit(training.features[fold.fit], training.truth[fold.fit], fold.weight)
+            plain = kind(**candidate).fit(training.features.frame[fold.fit], training.truth[fold.fit], fold.weight)
             result = results[position]
             values = result.estimate if kind is LinearReg else result.scores
             assert_allclose(values, outputs(plain, held_out), rtol=1e-9, atol=tolerance)

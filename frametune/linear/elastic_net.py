@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from frametune.tuning.models.linear.features import Floats
+from frametune.linear.features import Floats
 
 LEAST_RIDGE = 1e-10
 """Enough ridge to make the minimum unique: copies of a column then share their coefficient equally."""

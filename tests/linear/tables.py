@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from frametune.tuning.models.linear import LinearReg
+from frametune import LinearReg
 
 
 def correlated(rows, columns, *, correlation=0.5, seed=0):

@@ -9,14 +9,14 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
 from frametune.errors import FrametuneError, listing
-from frametune.tuning.models.linear.features import Column, Floats, take
+from frametune.linear.features import Column, Floats, take
 
 MOST_CLASSES = 100
 """A Newton step passes over the rows once for each pair of classes."""
 
 
 @dataclass(frozen=True)
-class Sample:
+class Observations:
     """Features, truth, and each row's share of the total weight."""
 
     columns: list[Column]
@@ -24,7 +24,7 @@ class Sample:
     share: Floats
 
     @classmethod
-    def of(cls, columns: list[Column], truth: Any, weight: Any) -> "Sample":
+    def of(cls, columns: list[Column], truth: Any, weight: Any) -> "Observations":
         count = len(columns[0].values)
         try:
             truth = column_or_1d(np.asarray(truth), warn=True)

@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from frametune.errors import FrametuneError
-from frametune.tuning.models.linear.elastic_net import Penalty
-from frametune.tuning.models.linear.encoding import Encoding
-from frametune.tuning.models.linear.features import Column, Floats, read_columns
-from frametune.tuning.models.linear.least_squares import LeastSquaresPath, Moments
-from frametune.tuning.models.linear.logistic import LogisticPath, probabilities
-from frametune.tuning.models.linear.sample import Sample
+from frametune.linear.elastic_net import Penalty
+from frametune.linear.encoding import Encoding
+from frametune.linear.features import Column, Floats, read_columns
+from frametune.linear.least_squares import LeastSquaresPath, Moments
+from frametune.linear.logistic import LogisticPath, probabilities
+from frametune.linear.observations import Observations
 
 
 def checked_penalty(penalty: object, mixture: object) -> Penalty:
@@ -81,9 +81,9 @@ class LinearReg(RegressorMixin, _PenalisedModel):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the preprocessing and the coefficients. Whole weights equal repeated rows."""
         penalty = checked_penalty(self.penalty, self.mixture)
-        sample = Sample.of(self._read(X, y, reset=True), y, sample_weight)
-        encoding = Encoding.learn(sample.columns, sample.share)
-        intercepts, coefficients = LeastSquaresPath(Moments.of_sample(sample, encoding)).fit(penalty)
+        observations = Observations.of(self._read(X, y, reset=True), y, sample_weight)
+        encoding = Encoding.learn(observations.columns, observations.share)
+        intercepts, coefficients = LeastSquaresPath(Moments.of_observations(observations, encoding)).fit(penalty)
         return self._keep(encoding, float(intercepts[0]), coefficients[0])
 
     def predict(self, X: Any) -> Floats:
@@ -108,10 +108,10 @@ class LogisticReg(ClassifierMixin, _PenalisedModel):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the preprocessing and the coefficients. Whole weights equal repeated rows."""
         penalty = checked_penalty(self.penalty, self.mixture)
-        sample = Sample.of(self._read(X, y, reset=True), y, sample_weight)
-        classes, labels = sample.labels()
-        encoding = Encoding.learn(sample.columns, sample.share, classes=len(classes))
-        fitted = LogisticPath(encoding.design(sample.columns), labels, sample.share).fit(penalty)
+        observations = Observations.of(self._read(X, y, reset=True), y, sample_weight)
+        classes, labels = observations.labels()
+        encoding = Encoding.learn(observations.columns, observations.share, classes=len(classes))
+        fitted = LogisticPath(encoding.design(observations.columns), labels, observations.share).fit(penalty)
         self.classes_ = classes
         return self._keep(encoding, *fitted)
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from frametune.errors import FrametuneError
-from frametune.tuning.models.linear.blocks import row_blocks
-from frametune.tuning.models.linear.design import Design
-from frametune.tuning.models.linear.features import Column, Floats, Kind, check_size
+from frametune.linear.blocks import row_blocks
+from frametune.linear.design import Design
+from frametune.linear.features import Column, Floats, Kind, check_size
 
 
 @dataclass(frozen=True)

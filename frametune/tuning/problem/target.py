@@ -18,7 +18,7 @@ _LABELS_WITH_A_POSITIVE = ([0, 1], [-1, 1])
 
 
 @dataclass(frozen=True)
-class Task:
+class Target:
     truth: str
     labels: pl.Series | None = None
     """A classifier's labels, sorted. Between workers and the store, a label is its position here."""
@@ -27,7 +27,7 @@ class Task:
     """The kind of score that every candidate gives."""
 
     @classmethod
-    def of_labels(cls, name: str, truth: pl.Series, positive: object, scores: Scores) -> "Task":
+    def of_labels(cls, name: str, truth: pl.Series, positive: object, scores: Scores) -> "Target":
         labels = truth.unique().sort()
         if len(labels) < 2:
             raise FrametuneError(
@@ -66,11 +66,11 @@ class Task:
         return ["score"] if self.kind == "binary" else [f"score_{label}" for label in self.labels]
 
     def unseen(self, truth: pl.Series) -> list[Any]:
-        """The labels of these rows that are not the task's."""
+        """The labels of these rows that are not the target's."""
         return [] if self.labels is None else sorted(set(truth.unique()) - set(self.labels))
 
-    def including(self, unseen: list[Any]) -> "Task":
-        """The task with more labels, which the model rules out."""
+    def including(self, unseen: list[Any]) -> "Target":
+        """The target with more labels, which the model rules out."""
         assert self.labels is not None
         labels = pl.concat([self.labels, pl.Series(unseen, dtype=self.labels.dtype)]).sort()
         positive = None if self.positive is None else labels.to_list().index(self.positive_label)

@@ -6,12 +6,12 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from frametune.tuning.models.linear.blocks import each, row_blocks
-from frametune.tuning.models.linear.design import Design, spread
-from frametune.tuning.models.linear.elastic_net import Penalty, minimise
-from frametune.tuning.models.linear.encoding import Encoding
-from frametune.tuning.models.linear.features import Floats, take
-from frametune.tuning.models.linear.sample import Sample
+from frametune.linear.blocks import each, row_blocks
+from frametune.linear.design import Design, spread
+from frametune.linear.elastic_net import Penalty, minimise
+from frametune.linear.encoding import Encoding
+from frametune.linear.features import Floats, take
+from frametune.linear.observations import Observations
 
 _LEAST_KEPT = 0.05
 
@@ -35,14 +35,14 @@ class Moments:
         return cls(sums, np.append(design.centre, truth_centre))
 
     @classmethod
-    def of_sample(cls, sample: Sample, encoding: Encoding) -> "Moments":
+    def of_observations(cls, observations: Observations, encoding: Encoding) -> "Moments":
         """Taken a block of rows at a time, so that the whole design is never held."""
-        truth = sample.numbers()
-        truth_centre = float(np.average(truth, weights=sample.share))
+        truth = observations.numbers()
+        truth_centre = float(np.average(truth, weights=observations.share))
 
         def of_block(rows: slice) -> Moments:
-            design = encoding.design(take(sample.columns, rows))
-            return cls.of(design, truth[rows], sample.share[rows], truth_centre)
+            design = encoding.design(take(observations.columns, rows))
+            return cls.of(design, truth[rows], observations.share[rows], truth_centre)
 
         return cls.total(each(of_block, row_blocks(len(truth)), terms=len(encoding.terms)))
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import special
 
 from frametune.errors import warn
-from frametune.tuning.models.linear.design import Design, spread
-from frametune.tuning.models.linear.elastic_net import LEAST_RIDGE, Penalty, minimise
-from frametune.tuning.models.linear.features import Floats
+from frametune.linear.design import Design, spread
+from frametune.linear.elastic_net import LEAST_RIDGE, Penalty, minimise
+from frametune.linear.features import Floats
 
 _MOST_STEPS = 200
 _CONVERGED = 1e-19

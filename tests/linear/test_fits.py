@@ -10,9 +10,8 @@ from sklearn.linear_model import ElasticNet, LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from frametune import FrametuneWarning
-from frametune.tuning.models.linear import LinearReg, LogisticReg
-from tests.tuning.linear.tables import classes_of, correlated, distance_from_optimum, mixed, outputs
+from frametune import FrametuneWarning, LinearReg, LogisticReg
+from tests.linear.tables import classes_of, correlated, distance_from_optimum, mixed, outputs
 
 DATA = Path(__file__).parents[2] / "data"
 PENALTIES = [(1e-6, 1), (0.02, 1), (5, 1), (1e-3, 0.5), (1e-5, 0), (0.3, 0)]

@@ -9,9 +9,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from frametune import FrametuneError
-from frametune.tuning.models.linear import LinearReg, LogisticReg
-from tests.tuning.linear.tables import classes_of, mixed, outputs
+from frametune import FrametuneError, LinearReg, LogisticReg
+from tests.linear.tables import classes_of, mixed, outputs
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from frametune.errors import FrametuneError
-from frametune.tuning.models.linear.blocks import each, row_blocks
-from frametune.tuning.models.linear.features import Floats
+from frametune.linear.blocks import each, row_blocks
+from frametune.linear.features import Floats
 
 _ROWS_IN_CACHE = 2048
 _ROUNDING = 1e-13

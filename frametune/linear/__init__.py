@@ -1,0 +1,5 @@
+"""Penalised linear and logistic regression, with glmnet's meaning of `penalty` and `mixture`."""
+
+from frametune.linear.estimators import LinearReg, LogisticReg
+
+__all__ = ["LinearReg", "LogisticReg"]
