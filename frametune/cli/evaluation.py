@@ -22,7 +22,7 @@ Average = Annotated[
 
 
 @dataclass(frozen=True)
-class Question:
+class Arguments:
     """The arguments that the three commands share, as far as they can be known without the table."""
 
     truth: str
@@ -83,7 +83,7 @@ def _question(
     ] = None,
     resamples: Annotated[int | None, Option(help="For intervals that need a bootstrap.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same intervals.")] = None,
-) -> Question:
+) -> Arguments:
     options = {
         "metrics": listed(metrics),
         "threshold": threshold,
@@ -99,7 +99,7 @@ def _question(
         "seed": seed,
     }
     columns = [*listed(by), *(name for name in (time, weight, cluster) if name is not None)]
-    return Question(truth, listed(score), listed(estimate), positive, listed(labels), columns, options)
+    return Arguments(truth, listed(score), listed(estimate), positive, listed(labels), columns, options)
 
 
 def _one_or_more(columns: list[str]) -> str | list[str]:
@@ -107,7 +107,7 @@ def _one_or_more(columns: list[str]) -> str | list[str]:
 
 
 @takes(file=file_flags, question=_question)
-def evaluate(file: File, question: Question, format: Format = "table") -> None:
+def evaluate(file: File, question: Arguments, format: Format = "table") -> None:
     """Metrics of the predictions in a file.
 
     \b
@@ -121,7 +121,7 @@ def evaluate(file: File, question: Question, format: Format = "table") -> None:
 
 
 @takes(file=file_flags, question=_question)
-def compare(file: File, question: Question, format: Format = "table") -> None:
+def compare(file: File, question: Arguments, format: Format = "table") -> None:
     """Each model against the first, with an interval and a p-value.
 
     \b
@@ -136,7 +136,7 @@ def compare(file: File, question: Question, format: Format = "table") -> None:
 @takes(file=file_flags, question=_question)
 def record(
     file: File,
-    question: Question,
+    question: Arguments,
     db: Annotated[str, Option(help="The results file. It is created if need be.", metavar="PATH")],
     name: Annotated[str, Option(help="The evaluation's name in that file.")],
     if_exists: Annotated[

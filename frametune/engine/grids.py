@@ -10,7 +10,7 @@ from frametune.engine.cuts import COSTS, Outside, amounts, cut_at_every_score, s
 from frametune.engine.limits import check_result_size, stretches
 from frametune.engine.ranges import descend
 from frametune.engine.table import GROUP, of_groups, with_group
-from frametune.engine.task import Contest, Task
+from frametune.engine.task import Contest, TableTask
 from frametune.engine.thinning import crowded_groups, kept_points
 from frametune.errors import FrametuneError
 from frametune.metrics.cells import CELLS
@@ -40,7 +40,7 @@ def as_grid(thresholds: Thresholds) -> list[float]:
 class Counts:
     """One pass counts the rows between each threshold and the next. The cells are running sums of those counts."""
 
-    def __init__(self, task: Task, contest: Contest, grid: list[float], costs: Mapping[str, pl.Expr]) -> None:
+    def __init__(self, task: TableTask, contest: Contest, grid: list[float], costs: Mapping[str, pl.Expr]) -> None:
         table, self._grid, self._costs = task.table, pl.Series("threshold", grid), list(costs)
         weight = {} if table.weight is None else {"weight": table.weight}
         slot = contest.score.thresholds_reached(grid) * 2 + contest.event
@@ -87,10 +87,10 @@ class Counts:
         )
 
 
-class Grid:
+class ThresholdGrid:
     """The counts of every model and class, from which a result is made a stretch of groups at a time."""
 
-    def __init__(self, task: Task, grid: list[float], costs: Mapping[str, pl.Expr] | None = None) -> None:
+    def __init__(self, task: TableTask, grid: list[float], costs: Mapping[str, pl.Expr] | None = None) -> None:
         self._task, self._size, self.contests = task, len(grid), list(task.contests())
         classes = len(self.contests) // len(task.models)
         check_result_size(task.table.size, thresholds=len(grid), models=len(task.models), classes=classes)
@@ -108,7 +108,7 @@ class Grid:
         return pl.concat(parts, how="vertical_relaxed")
 
 
-def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
+def cells_at_scores(task: TableTask, contest: Contest) -> pl.DataFrame:
     """GROUP, `threshold` and the cells at each distinct score, highest first. On Spark, `thinning` sets a cap."""
     crowded = crowded_groups(task.table, contest.score.number)
     by, kept = task.table.by, kept_points(crowded) if crowded else pl.lit(True)
@@ -121,7 +121,7 @@ def cells_at_scores(task: Task, contest: Contest) -> pl.DataFrame:
 
 
 def cells_at_end(
-    task: Task, contest: Contest, *, flagged: bool, costs: Mapping[str, pl.Expr] | None = None
+    task: TableTask, contest: Contest, *, flagged: bool, costs: Mapping[str, pl.Expr] | None = None
 ) -> pl.DataFrame:
     """As `Counts.cells`, with every row flagged (threshold -inf) or none (inf)."""
     summary, none = task.summary, pl.lit(0.0)

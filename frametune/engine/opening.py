@@ -1,22 +1,18 @@
-"""From the arguments that all table functions share to the table and its models."""
+"""From a request to its table and models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import polars as pl
 
-from frametune.engine.grouping import By, Span, are_named, as_list, key_columns, names_in
-from frametune.engine.repeats import REPEATED, ROW, fold_columns
-from frametune.engine.table import Model, Table, clash
+from frametune.engine.grouping import as_list, key_columns
+from frametune.engine.request import Estimates, Request, Score, Scores
+from frametune.engine.table import Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Input, Label
-from frametune.sources import Data, as_time, computing, is_spark, local_batches, open_table
-
-Estimates: TypeAlias = Column | Sequence[Column]
-Score: TypeAlias = Column | Mapping[Label, Column]
-Scores: TypeAlias = Score | Sequence[Score]
+from frametune.metrics.task import Model
+from frametune.sources import as_time, computing, is_spark, local_batches
 
 
 @dataclass(frozen=True)
@@ -26,71 +22,43 @@ class Predictions:
     table: Table
     truth: Input
     models: list[Model]
-    positive: Label
     time: Input | None
     extras: dict[str, Input]
 
 
-def open_predictions(
-    data: Data,
-    truth: Column,
-    *,
-    estimate: Estimates | None = None,
-    score: Scores | None = None,
-    positive: Label = None,
-    weight: Column | None = None,
-    by: By = None,
-    time: str | None = None,
-    every: Span = None,
-    ordered: bool = False,
-    independent: bool = False,
-    extras: Mapping[str, Column] | None = None,
-    reserved: Sequence[str] = (),
-) -> Predictions:
-    """`ordered` keeps the times, for a metric that needs their order. `reserved` names the result's own columns.
-
-    If the rows are to be taken as `independent`, those of out-of-fold predictions have REPEATED among the extras.
-    """
+def open_predictions(request: Request, extras: Mapping[str, Column], reserved: Sequence[str]) -> Predictions:
+    """`reserved` names the result's own columns."""
+    time, every, is_ordered = request.time, request.every, any(entry.needs_order for entry in request.entries)
     if time is not None and not isinstance(time, str):
         raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
-    if time is not None and every is None and not ordered:
+    if time is not None and every is None and not is_ordered:
         raise FrametuneError("time= groups the rows by period. Say how long one is, as in every='1mo'.")
-    given = _pair_up(estimate, score)
-    estimates = [part for _, part, _ in given if part is not None]
-    scores = [part for *_, each in given for part in (each.values() if isinstance(each, Mapping) else as_list(each))]
-    extras = extras or {}
-    used = [truth, *estimates, *scores, *as_list(weight), *as_list(by), *as_list(time), *extras.values()]
-    if independent and fold_columns(data, names_in(used)):
-        extras, used = {**extras, REPEATED: ROW}, [*used, ROW]
-    labels = [name for name in (truth, *estimates) if isinstance(name, str)]
-    classes = [label for *_, each in given if isinstance(each, Mapping) for label in each]
-    only = are_named(used)
-    if is_spark(data):
+    given = _pair_up(request.estimate, request.score)
+    if is_spark(request.data):
         from frametune.sources.spark import open_spark
 
-        remote = open_spark(data, used)
+        remote = open_spark(request.data, [*request.columns, *extras.values()])
         header = remote.stand_in(time)
     else:
-        remote = None
-        header = open_table(data, columns=names_in(used), labels=labels, positive=positive, classes=classes, only=only)
+        remote, header = None, request.open(list(extras.values()))
 
     with computing():
         times = None if time is None or every is None else as_time(header, time)
-        keys = key_columns(header, by, times, every)
+        keys = key_columns(header, request.by, times, every)
         for name in keys.keys() & set(reserved):
             raise clash(name)
 
         chosen = _Columns(header)
-        observed = chosen.add(truth, "truth")
+        observed = chosen.add(request.truth, "truth")
         models = [
             Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
             for name, part, each in given
         ]
-        weights = None if weight is None else chosen.add(weight, "weight")
+        weights = None if request.weight is None else chosen.add(request.weight, "weight")
         needed = list(chosen.inputs)
-        further = {key: chosen.add(part, key) for key, part in extras.items()}
+        further = {key: chosen.add(part, key) for key, part in {**request.times, **extras}.items()}
         order = None
-        if time is not None and ordered:
+        if time is not None and is_ordered:
             is_text = header.collect_schema()[time] in (pl.String, pl.Categorical)
             order = chosen.add(as_time(header, time) if is_text else time, "time")
 
@@ -98,7 +66,7 @@ def open_predictions(
         selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
         source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
     table = Table(source, key_names, needed, weights)
-    return Predictions(table, observed, models, positive, order, further)
+    return Predictions(table, observed, models, order, further)
 
 
 class _Columns:

@@ -13,6 +13,7 @@ from frametune.engine.cuts import Outside, amounts
 from frametune.engine.limits import check_whole_group
 from frametune.engine.table import GROUP, Table, aggregate, reduce_by, with_group
 from frametune.errors import FrametuneError
+from frametune.metrics.rows import our_message
 from frametune.sources import PART, Batches, unchanged
 
 _SAMPLES_PER_PART = 200
@@ -69,9 +70,7 @@ def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
                 raise FrametuneError("A metric's expression must give one value per group. End it with .mean(), say.")
             return reduce_by(batch.lazy(), by, values).collect(engine="in-memory")
         except pl.exceptions.PolarsError as error:
-            mark, ours = str(error).partition("frametune: ")[1:]
-            cause = ours.partition('"]')[0] if mark else f"A metric's expression failed: {error}"
-            cause = cause.partition("\n")[0]
+            cause = our_message(error) or f"A metric's expression failed: {error}".partition("\n")[0]
             hint = (
                 " In a binary task, the truth that a metric gets is already Boolean." if "bool" in cause.lower() else ""
             )

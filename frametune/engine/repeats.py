@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from frametune.engine.grouping import as_list
+from frametune.engine.grouping import as_list, names_in
+from frametune.engine.request import Request
 from frametune.engine.table import Table
 from frametune.errors import AdviceWarning, warn
 from frametune.metrics.inputs import Input
@@ -17,11 +18,16 @@ REPEATED = "row of the training table"
 _BESIDE_ROW = ("candidate", "repeat", "fold")
 
 
-def fold_columns(data: Data, used: Sequence[str]) -> list[str]:
-    """`row` and a column that marks it as that of `run.predictions()`, or else nothing."""
-    names = _names(data, used)
-    mark = next((name for name in _BESIDE_ROW if name in names), None)
-    return [ROW, mark] if mark and ROW in names else []
+def repeat_columns(request: Request) -> dict[str, str]:
+    """As extra columns, `row` if the table looks like `run.predictions()` and its rows are taken as independent."""
+    names = [] if request.cluster is not None else _names(request.data, names_in(request.columns))
+    return {REPEATED: ROW} if ROW in names and not set(_BESIDE_ROW).isdisjoint(names) else {}
+
+
+def fold_columns(request: Request) -> list[str]:
+    """What a narrowed table must keep for `repeat_columns` to find the same."""
+    names = _names(request.data, names_in(request.columns))
+    return [name for name in (ROW, *_BESIDE_ROW) if name in names] if repeat_columns(request) else []
 
 
 def warn_of_repeats(table: Table, row: Input | None) -> None:

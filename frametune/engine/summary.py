@@ -18,7 +18,7 @@ from frametune.engine.steps import sweep_steps
 from frametune.engine.table import GROUP, Table, reduce_by
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input
-from frametune.metrics.rows import AMOUNT, Rows
+from frametune.metrics.rows import AMOUNT, NEEDS_TIMES, Rows
 from frametune.metrics.sweep import Sweep
 
 
@@ -114,7 +114,7 @@ class Summary(Rows):
         return sweep.interquartile_range()
 
     def mean_change(self, x: pl.Expr, time: Input, period: int) -> pl.Expr:
-        self.require(time, time.present, "mase needs a time in every row. Filter those rows out.")
+        self.require(time, time.present, NEEDS_TIMES)
         rows = Rows(self.weight, None)
         return self.on_whole_groups(rows.guarded(rows.mean_change(x, time, period)))
 

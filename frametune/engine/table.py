@@ -2,28 +2,17 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
-from frametune.metrics.families import Prediction
 from frametune.metrics.inputs import Input
 from frametune.sources import Batches
 
 GROUP = "group"
 """A group's row in `Table.groups`. Rows have this column only if there are keys; reduced tables always do."""
-
-
-@dataclass(frozen=True)
-class Model:
-    """One model's predictions. It has a name if the caller gave a list."""
-
-    name: str | None
-    estimate: Input | None
-    score: Prediction | None
 
 
 class Table:
@@ -134,6 +123,10 @@ class Table:
         if found.is_empty():
             self.check()
         return found.to_series().sort()
+
+    def set_keys_apart(self, names: Sequence[str]) -> None:
+        """For further results, whose own columns, such as `threshold`, could have the names of these keys."""
+        self.groups = self.groups.rename({name: f"by {name}" for name in names})
 
     def finish(self, result: pl.DataFrame) -> pl.DataFrame:
         """The result with the groups' keys in place of their numbers, and otherwise in the order that it has."""

@@ -1,20 +1,27 @@
-"""What is being predicted: an event, or one of several classes, and which rows each model flags."""
+"""The task of a table function, which checks its labels and cuts its scores as the rows are read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import polars as pl
 
 from frametune.engine import labelling
-from frametune.engine.opening import Predictions
+from frametune.engine.limits import check_result_size
+from frametune.engine.opening import open_predictions
+from frametune.engine.request import Request
 from frametune.engine.summary import Summary
-from frametune.engine.table import GROUP, Model
+from frametune.engine.table import GROUP
 from frametune.engine.top import in_top
 from frametune.errors import FrametuneError
-from frametune.metrics.families import Prediction, forecasts_of, score_for
+from frametune.metrics.binding import Plan
+from frametune.metrics.catalogue import Entry
+from frametune.metrics.columns import Column
+from frametune.metrics.events import as_labels, plain_pair
+from frametune.metrics.families import forecasts_of
 from frametune.metrics.inputs import MOST_CLASSES, Input, Label, check_option, comparable_labels
-from frametune.metrics.rows import as_event, require_labels
+from frametune.metrics.task import Model, Task
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -29,25 +36,22 @@ class Contest:
     score: Input
 
 
-class Task:
+class TableTask(Task):
+    """`extras` are further columns, by the caller's own keys, and `reserved` names the result's own columns."""
+
     def __init__(
         self,
-        predictions: Predictions,
+        request: Request,
         *,
-        threshold: float | None = None,
-        top: float | None = None,
+        extras: Mapping[str, Column] | None = None,
+        reserved: Sequence[str] = (),
         most_classes: int = MOST_CLASSES,
     ) -> None:
-        self.predictions, self.table, self.summary = predictions, predictions.table, Summary(predictions.table)
-        self.truth, self.models, self.positive = predictions.truth, predictions.models, predictions.positive
-        self.threshold, self.top, self._most_classes = threshold, top, most_classes
-        self.has_estimate = self.models[0].estimate is not None
-        self.has_score = self.models[0].score is not None
-        per_class = {isinstance(model.score, Mapping) for model in self.models}
-        if len(per_class) > 1:
-            raise FrametuneError("Some models have a score per class and others a single one. Give the same for all.")
-        self.has_class_scores = per_class.pop() and self.positive is None
-        self.has_event_score = self.has_score and not self.has_class_scores
+        opened = open_predictions(request, extras or {}, reserved)
+        self.request, self.table, self.summary = request, opened.table, Summary(opened.table)
+        super().__init__(self.summary, opened.truth, opened.models, request.positive)
+        self.extras, self._time = opened.extras, opened.time
+        self.threshold, self.top, self._most_classes = request.threshold, request.top, most_classes
         self._flagged: dict[str | None, Input] = {}
         self._check_cut()
 
@@ -68,30 +72,43 @@ class Task:
     def is_cut_stated(self) -> bool:
         return self.threshold is not None or self.top is not None
 
+    @property
+    def cut(self) -> float | None:
+        """The threshold that turns the scores into labels, if one does."""
+        if self.has_estimate or not self.has_event_score or self.top is not None:
+            return None
+        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+
+    @cached_property
+    def has_probabilities(self) -> bool:
+        given = [self.score_of(model) for model in self.models]
+        scores = [score for each in given for score in (each.values() if isinstance(each, Mapping) else [each])]
+        outside = pl.any_horizontal(~score.number.is_between(0, 1) for score in scores)
+        return not self.table.reduce(sums={"outside": outside})["outside"].sum()
+
+    def require_label(self, label: Label) -> None:
+        labelling.require_label(self.table, [self.truth], label, self.request.excuse)
+        self.table.check()
+
+    def time_of(self, entry: Entry) -> Input | None:
+        return self.extras.get(entry.name, self._time)
+
     @cached_property
     def event(self) -> Input:
-        """Whether each row's truth is the positive label."""
         if self.positive is not None:
             estimates = [model.estimate for model in self.models if model.estimate and not model.estimate.is_boolean]
             for estimate in estimates:
                 self._require_label_type(estimate)
-            labelling.require_label(self.table, [self.truth, *estimates], self.positive)
+            labelling.require_label(self.table, [self.truth, *estimates], self.positive, self.request.excuse)
         if self.truth.can_be_fractional:
             advice = "labels are not fractions. To judge predicted amounts, pass them as estimate=."
             self.table.require(self.truth, self.truth.number % 1 == 0, advice)
-        return _flag(as_event(self.summary, self.truth, self.positive), self.truth)
+        return super().event
 
     def _require_label_type(self, estimate: Input) -> None:
         if estimate.is_text != self.truth.is_text:
             labelling.labels_of(self.table, estimate)  # refuses probabilities
             comparable_labels(self.truth, estimate)
-
-    def score_of(self, model: Model) -> Prediction:
-        """The model's score for the event if there is one, or else for each class."""
-        assert model.score is not None
-        if isinstance(model.score, Input) or self.positive is None:
-            return model.score
-        return score_for(self.positive, model.score)
 
     def contests(self) -> Iterator[Contest]:
         for model in self.models:
@@ -103,20 +120,11 @@ class Task:
                 yield Contest(model, label, event, scores)
 
     def flagged(self, model: Model) -> Input:
-        """Whether the model predicts the event for each row."""
         if model.name not in self._flagged:
-            self._flagged[model.name] = self._estimated(model.estimate) if model.estimate else self._cut(model)
+            self._flagged[model.name] = super().flagged(model) if model.estimate else self._cut(model)
+            if model.estimate and model.estimate.is_text and self.positive is not None:
+                self._require_shared_labels(model.estimate)
         return self._flagged[model.name]
-
-    def _estimated(self, estimate: Input) -> Input:
-        if self.positive is None:
-            return _flag(as_event(self.summary, estimate, None), estimate)
-        if estimate.is_boolean and self.positive not in (0, 1):
-            return estimate
-        require_labels(self.summary, estimate)
-        if estimate.is_text:
-            self._require_shared_labels(estimate)
-        return _flag(labelling.holds(estimate, self.positive), estimate)
 
     def _require_shared_labels(self, estimate: Input) -> None:
         """Catches 'Yes' against 'yes', where no row would be flagged."""
@@ -131,29 +139,29 @@ class Task:
     def _cut(self, model: Model) -> Input:
         score = self.score_of(model)
         assert isinstance(score, Input)
-        if self.top is not None:
-            return _flag(in_top(self.table, self.event.expr, score.number, self.top), score)
+        if self.cut is None:
+            assert self.top is not None
+            return score.flag(in_top(self.table, self.event.expr, score.number, self.top))
         if self.threshold is None:
             advice = "a threshold of 0.5 suits only scores from 0 to 1. Give threshold= or top=."
             self.table.require(score, score.number.is_between(0, 1), advice)
-        return _flag(score.at_least(DEFAULT_THRESHOLD if self.threshold is None else self.threshold), score)
+        return score.flag(score.at_least(self.cut))
 
     @cached_property
     def classes(self) -> pl.Series:
-        """Every label of the truth and the estimates, or of the scores if there is one per class."""
         found = [truths := labelling.labels_of(self.table, self.truth, most=self._most_classes)]
         for model in self.models:
             if model.estimate is not None and not (model.estimate.is_boolean and not self.truth.is_boolean):
                 found.append(self._labels_predicted(model.estimate, truths))
             if self.has_class_scores and isinstance(model.score, Mapping):
                 forecasts_of(self.summary, self.truth, model.score, None)
-                found.append(labelling.as_labels(self.truth, model.score))
+                found.append(as_labels(self.truth, model.score))
         stacked = pl.concat([labels.to_frame("label") for labels in found], how="vertical_relaxed")
         return stacked["label"].unique().sort()
 
     def _labels_predicted(self, estimate: Input, truths: pl.Series) -> pl.Series:
         labels = labelling.labels_of(self.table, estimate, most=self._most_classes)
-        if self.truth.is_boolean and labelling.plain_pair(labels):
+        if self.truth.is_boolean and plain_pair(labels):
             return truths
         labelling.require_shared(self.truth, truths, estimate, labels)
         return labels
@@ -169,9 +177,13 @@ class Task:
     def class_column(self, label: Label) -> list[pl.Expr]:
         if label is None:
             return []
-        labels = pl.Series([label]) if isinstance(label, bool) else labelling.as_labels(self.truth, [label])
+        labels = pl.Series([label]) if isinstance(label, bool) else as_labels(self.truth, [label])
         return [pl.lit(labels.item(), labels.dtype).alias("class")]
 
 
-def _flag(condition: pl.Expr, source: Input) -> Input:
-    return Input(condition, pl.Boolean(), source.title)
+TablePlan: TypeAlias = Plan[TableTask]
+
+
+def check_size(plan: TablePlan) -> None:
+    classes = len(plan.classes) if plan.is_per_class else 1
+    check_result_size(plan.task.table.size, classes=classes, metrics=len(plan.entries), models=len(plan.task.models))

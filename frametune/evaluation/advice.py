@@ -1,45 +1,33 @@
 """Warnings about results that are right but easily misread. Each is given at most once per call."""
 
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
 
 import polars as pl
 
-from frametune.engine.opening import Scores, open_predictions
-from frametune.engine.plan import Measure, Plan
-from frametune.engine.task import Task
+from frametune.engine.task import TablePlan, TableTask
 from frametune.engine.top import SLACK
-from frametune.errors import AdviceWarning, FrametuneWarning, warn
+from frametune.errors import AdviceWarning, warn
 from frametune.evaluation.direction import Direction
-from frametune.metrics.catalogue import Entry, Family
+from frametune.metrics.binding import Measure
+from frametune.metrics.catalogue import Family
 from frametune.metrics.cells import Cells, binary_cells
-from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Input, comparable_labels
 from frametune.metrics.rows import AMOUNT
-from frametune.sources import Data
 
 _FEW_FLAGGED = 0.1
 """Flagged rows, as a share of the positives."""
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """For going over rows again, once their warnings have been given."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FrametuneWarning)
-        yield
-
-
 class Advice:
     """Made before the rows are read, so that what it needs is gathered along with the metrics."""
 
-    def __init__(self, plan: Plan, measures: Sequence[Measure]) -> None:
+    def __init__(self, plan: TablePlan, measures: Sequence[Measure], *, with_direction: bool) -> None:
         self._task = plan.task
-        plain = [each for each in measures if not each.entry.keywords and each.entry.formula]
-        self._accuracies = [each for each in plain if each.entry.name == "accuracy"]
-        contests = plan.task.contests() if sorts_scores(plan.entries) else ()
+        plain = [each for each in measures if not each.entry.keywords]
+        self._accuracies = [each for each in plain if each.entry.is_hit_rate]
+        # A ranking metric sorts the scores anyway, and then their direction comes free.
+        is_free = any(entry.family is Family.RANKING and not entry.keywords for entry in plan.entries)
+        contests = plan.task.contests() if is_free or (with_direction and plan.task.has_score) else ()
         chosen = [each for each in contests if each.label is None or not plan.labels or each.label in plan.labels]
         self._direction = Direction(plan.task, chosen)
         self._cells: dict[str | None, Cells] = {}
@@ -72,25 +60,11 @@ class Advice:
         )
 
 
-def sorts_scores(entries: Sequence[Entry]) -> bool:
-    """Whether these metrics sort by the task's own scores, so that `evaluate` learns their direction for free."""
-    return any(entry.family is Family.RANKING and not entry.keywords for entry in entries)
-
-
-def advise_on_direction(data: Data, truth: Column, score: Scores, **shared: Any) -> None:
-    """That advice by itself, for rows whose other warnings have been given."""
-    with quietly():
-        task = Task(open_predictions(data, truth, score=score, **shared))
-        direction = Direction(task, list(task.contests()))
-        task.summary.collect()
-    direction.advise()
-
-
-def event_cells(task: Task) -> dict[str | None, Cells]:
+def event_cells(task: TableTask) -> dict[str | None, Cells]:
     return {model.name: binary_cells(task.summary, task.event.expr, task.flagged(model).expr) for model in task.models}
 
 
-def warn_of_few_flagged(task: Task, cells: dict[str | None, Cells]) -> None:
+def warn_of_few_flagged(task: TableTask, cells: dict[str | None, Cells]) -> None:
     def few_flagged(name: str | None, of: Cells) -> str | None:
         flagged, positives, total = _totals(task, of.tp + of.fp, of.tp + of.fn, of.total)
         if not positives or flagged > _FEW_FLAGGED * positives:
@@ -104,7 +78,7 @@ def warn_of_few_flagged(task: Task, cells: dict[str | None, Cells]) -> None:
         _first(few_flagged(*item) for item in cells.items())
 
 
-def _totals(task: Task, *values: pl.Expr) -> tuple[float, ...]:
+def _totals(task: TableTask, *values: pl.Expr) -> tuple[float, ...]:
     return task.summary.collect(*(value.alias(str(i)) for i, value in enumerate(values))).sum().row(0)[1:]
 
 

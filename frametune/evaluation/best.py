@@ -7,20 +7,19 @@ from typing import TypeAlias
 import polars as pl
 
 from frametune.engine.cuts import Outside, cut_at_every_score, scored
-from frametune.engine.defaults import BINARY
 from frametune.engine.grids import cells_at_end
 from frametune.engine.grouping import By, Span
-from frametune.engine.opening import Scores, open_predictions
 from frametune.engine.ranges import descend
+from frametune.engine.request import Request, Scores
 from frametune.engine.table import GROUP, reduce_by, with_group
-from frametune.engine.task import Contest, Task
+from frametune.engine.task import Contest, TableTask
 from frametune.engine.top import SLACK, within_top
 from frametune.errors import FrametuneError, warn
-from frametune.evaluation.cell_metrics import check_of_cells, with_metrics
+from frametune.evaluation.cell_metrics import check_of_cells, shown, with_metrics
 from frametune.evaluation.costs import Costs, CostsByCell
 from frametune.evaluation.direction import advise_if_in_doubt
 from frametune.evaluation.thresholds import as_result
-from frametune.metrics.catalogue import Metric, Metrics, resolve
+from frametune.metrics.catalogue import Entry, Metric, Metrics, resolve
 from frametune.metrics.cells import CELLS
 from frametune.metrics.columns import Column, ratio
 from frametune.metrics.inputs import Label, check_option
@@ -65,9 +64,9 @@ def best_threshold(
     >>> best_threshold(scores, "y", "prob", maximize="f1", metrics=["f1"]).rows()
     [(0.6, 2, 1, 0, 2, 0.8)]
     """
-    search = _Search(maximize, Costs(costs), top, at_least, at_most, metrics)
-    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
-    task = Task(open_predictions(data, truth, score=score, extras=search.costs.columns, reserved=CELLS, **shared))
+    request = Request.of(locals() | {"top": None})  # Here it bounds the search, and cuts no score.
+    search = _Search(maximize, Costs(costs), top, at_least, at_most, shown(request))
+    task = TableTask(request, extras=search.costs.columns, reserved=CELLS)
     contests = list(task.contests())
     rows, areas = zip(*(search.run(task, contest) for contest in contests), strict=True)
     result = task.stack([(each.model, each.label, found) for each, found in zip(contests, rows, strict=True)])
@@ -87,7 +86,7 @@ class _Search:
         top: float | None,
         at_least: Bounds | None,
         at_most: Bounds | None,
-        metrics: Metrics | None,
+        entries: list[Entry],
     ) -> None:
         if maximize is not None and costs.total:
             raise FrametuneError("maximize and costs are two different goals. Give one of them.")
@@ -97,7 +96,7 @@ class _Search:
             raise FrametuneError(f"maximize takes one metric, such as 'f1', not {maximize!r}.")
         self.costs = costs
         self._allowed = [] if top is None else [within_top(check_option("top", top, between=(0, 1)))]
-        self._shown = {entry.name: entry for entry in resolve(BINARY if metrics is None else metrics)}
+        self._shown = {entry.name: entry for entry in entries}
         self._used: list[str] = []
         # Rounded, so that the last digits do not decide between equally good thresholds.
         if maximize is not None:
@@ -118,7 +117,7 @@ class _Search:
         self._used.append(entry.name)
         return pl.col(entry.name)
 
-    def run(self, task: Task, contest: Contest) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def run(self, task: TableTask, contest: Contest) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Each group's best row, and its AUC, which the same sort gives."""
         table, costs = task.table, self.costs.of_rows(task)
         positives = task.summary.sum(contest.event)

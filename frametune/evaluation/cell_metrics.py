@@ -5,24 +5,26 @@ from collections.abc import Sequence
 import polars as pl
 
 from frametune.engine.cuts import COSTS
+from frametune.engine.request import Request
 from frametune.engine.table import GROUP
 from frametune.errors import FrametuneError
-from frametune.metrics.catalogue import Entry, Family
+from frametune.metrics.binding import check_at_thresholds
+from frametune.metrics.catalogue import Entry
 from frametune.metrics.cells import CELLS, named_cells
+from frametune.metrics.defaults import OF_SCORES, usual
 from frametune.metrics.define import in_range
 
 _TAKEN = {"threshold", "cost", "model", "class", *CELLS, GROUP, "index", "positives", "negatives", *COSTS.values()}
 """The columns of the result, and those that lead to it."""
 
 
+def shown(request: Request) -> list[Entry]:
+    return request.entries or usual("binary", without=OF_SCORES)
+
+
 def check_of_cells(entries: Sequence[Entry]) -> None:
     for entry in entries:
-        if entry.family not in (None, Family.LABELS):
-            raise FrametuneError(
-                f"{entry.name} does not depend on the threshold. Choose a metric of labels, such as f1."
-            )
-        if fixed := entry.keywords.keys() & {"threshold", "average", "labels", "positive", "weight"}:
-            raise FrametuneError(f"{entry.name} is taken at each threshold here, so it cannot have {min(fixed)}=.")
+        check_at_thresholds(entry)
         if entry.name in _TAKEN:
             raise FrametuneError(f"The name {entry.name!r} is taken by another column. Give the metric another name.")
 

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import polars as pl
 
 from frametune.engine.grouping import By, Span
-from frametune.engine.opening import Estimates, Scores
-from frametune.engine.plan import Averaging
+from frametune.engine.request import Estimates, Request, Scores
 from frametune.engine.table import GROUP
 from frametune.errors import FrametuneError
 from frametune.evaluation.measuring import measure, plan_for
+from frametune.metrics.binding import Averaging
 from frametune.metrics.catalogue import Metrics
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
 from frametune.sources import Data
-from frametune.uncertainty.settings import Resampling, check_share, check_table, refuse_spark
+from frametune.uncertainty.settings import check_share, check_table, prepare
 
 _COLUMNS = ["baseline", "metric", "value", "baseline_value", "difference", "lower", "upper", "p_value", "n"]
 
@@ -51,32 +51,14 @@ def compare(
     >>> found.select("model", "baseline", pl.col("difference", "p_value").round(2)).rows()
     [('new', 'old', 0.22, 0.55)]
     """
-    refuse_spark(data, "compare")
+    request = Request.of(locals())
+    extras = prepare(request, "compare")
     check_share("ci", ci, 0.95)
-    resampling = Resampling(cluster, resamples, seed)
     if not any(isinstance(given, list | tuple) and len(given) > 1 for given in (estimate, score)):
         raise FrametuneError(
             "compare needs two models or more, the baseline first: score=['old', 'new'] or estimate=['old', 'new']."
         )
-    plan = plan_for(
-        data,
-        truth,
-        estimate=estimate,
-        score=score,
-        metrics=metrics,
-        threshold=threshold,
-        top=top,
-        average=average,
-        labels=labels,
-        by=by,
-        time=time,
-        every=every,
-        weight=weight,
-        positive=positive,
-        extras=resampling.extras,
-        independent=cluster is None,
-        reserved=["model", *_COLUMNS],
-    )
+    plan = plan_for(request, extras, reserved=["model", *_COLUMNS])
     check_table(plan, "compare")
     from frametune.uncertainty.intervals import with_intervals
 
@@ -89,7 +71,7 @@ def compare(
         )
         for found in others
     ]
-    tested = with_intervals(plan, differences, ci, resampling, paired=True)
+    tested = with_intervals(plan, differences, ci, paired=True)
     return plan.task.stack(
         [(model, None, found[[*keys, *_COLUMNS]]) for model, found in zip(models, tested, strict=True)]
     )

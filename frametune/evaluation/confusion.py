@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from frametune.engine.classes import label_pair
 from frametune.engine.grouping import By, Span
 from frametune.engine.limits import MOST_MATRIX_CLASSES, check_result_size, stretches
-from frametune.engine.opening import Estimates, Scores, open_predictions
-from frametune.engine.table import GROUP, Model, of_groups
-from frametune.engine.task import Task
+from frametune.engine.request import Estimates, Request, Scores
+from frametune.engine.table import GROUP, of_groups
+from frametune.engine.task import TableTask
 from frametune.evaluation.advice import event_cells, warn_of_few_flagged
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label, comparable_labels
 from frametune.metrics.rows import AMOUNT
+from frametune.metrics.task import Model
 from frametune.sources import Data
 
 
@@ -37,19 +37,7 @@ def confusion_matrix(
     >>> confusion_matrix(pl.DataFrame({"y": [0, 1, 1], "prob": [0.2, 0.4, 0.9]}), "y", score="prob").rows()
     [(0, 0, 1), (0, 1, 0), (1, 0, 1), (1, 1, 1)]
     """
-    predictions = open_predictions(
-        data,
-        truth,
-        estimate=estimate,
-        score=score,
-        positive=positive,
-        weight=weight,
-        by=by,
-        time=time,
-        every=every,
-        reserved=["truth", "estimate", "n"],
-    )
-    task = Task(predictions, threshold=threshold, top=top, most_classes=MOST_MATRIX_CLASSES)
+    task = TableTask(Request.of(locals()), reserved=["truth", "estimate", "n"], most_classes=MOST_MATRIX_CLASSES)
     matrices = [_Matrix(task, model) for model in task.models]
     result = pl.concat(
         task.stack([(matrix.model, None, matrix.cells(groups)) for matrix in matrices])
@@ -61,9 +49,9 @@ def confusion_matrix(
 
 
 class _Matrix:
-    def __init__(self, task: Task, model: Model) -> None:
+    def __init__(self, task: TableTask, model: Model) -> None:
         self._table, self.model = task.table, model
-        truth, estimate, classes = label_pair(task, model)
+        truth, estimate, classes = task.label_pair(model)
         check_result_size(task.table.size, cells=len(classes) ** 2, models=len(task.models))
         if isinstance(task.truth.dtype, pl.Enum) and truth.is_text:
             classes = classes[classes.cast(task.truth.dtype, strict=False).arg_sort(nulls_last=True)]

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import polars as pl
 
 from frametune.engine.cuts import COSTS
-from frametune.engine.task import Task
+from frametune.engine.task import TableTask
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.cells import CELLS
 from frametune.metrics.columns import Column
@@ -35,11 +35,11 @@ class Costs:
         """The `cost` column of a table of cells, if there are costs."""
         return [pl.sum_horizontal(self._terms).cast(pl.Float64).alias("cost")] if self._terms else []
 
-    def of_rows(self, task: Task) -> dict[str, pl.Expr]:
+    def of_rows(self, task: TableTask) -> dict[str, pl.Expr]:
         """The cost columns, weighted."""
         weighted = {}
         for name in self.columns:
-            cost = task.predictions.extras[name]
+            cost = task.extras[name]
             advice = "a cost must be a finite number in every row. Fill it in, or drop those rows."
             task.table.require(cost, cost.number.is_finite().fill_null(False), advice)
             weighted[name] = cost.number if task.table.weight is None else cost.number * task.table.weight

@@ -7,15 +7,14 @@ most 10,000 of its points, each of them exact.
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import polars as pl
 
-from frametune.engine.grids import Grid, Thresholds, as_grid, cells_at_end, cells_at_scores
+from frametune.engine.grids import ThresholdGrid, Thresholds, as_grid, cells_at_end, cells_at_scores
 from frametune.engine.grouping import By, Span
-from frametune.engine.opening import Scores, open_predictions
+from frametune.engine.request import Request, Scores
 from frametune.engine.table import GROUP
-from frametune.engine.task import Contest, Task
+from frametune.engine.task import Contest, TableTask
 from frametune.errors import FrametuneError
 from frametune.evaluation.cell_metrics import of_cells
 from frametune.metrics.catalogue import CATALOGUE
@@ -48,8 +47,7 @@ def roc_curve(
         cells = pl.concat([cells.filter(pl.col("threshold") > -math.inf), everybody()]).reverse()
         return cells.select(GROUP, "threshold", _rate("sensitivity"), _rate("specificity"))
 
-    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
-    return _swept(points, thresholds, data, truth, score=score, **shared)
+    return _swept(Request.of(locals()), points, thresholds)
 
 
 def pr_curve(
@@ -71,8 +69,7 @@ def pr_curve(
         precision = pl.when(is_opening).then(1.0).otherwise(_rate("precision"))
         return cells.select(GROUP, "threshold", _rate("recall"), precision=precision)
 
-    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
-    return _swept(points, thresholds, data, truth, score=score, **shared)
+    return _swept(Request.of(locals()), points, thresholds)
 
 
 def gain_curve(
@@ -93,8 +90,7 @@ def gain_curve(
         rates = {"share": _rate("detection_prevalence"), "gain": _rate("recall"), "lift": _rate("lift")}
         return cells.select(GROUP, "threshold", **rates)
 
-    shared = {"by": by, "time": time, "every": every, "weight": weight, "positive": positive}
-    return _swept(points, thresholds, data, truth, score=score, **shared)
+    return _swept(Request.of(locals()), points, thresholds)
 
 
 def calibration_curve(
@@ -113,11 +109,10 @@ def calibration_curve(
 
     Empty bins are left out. With `weight`, `n` is the bin's weight.
     """
+    return calibration(TableTask(Request.of(locals())), bins)
 
-    task = Task(
-        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
-    )
 
+def calibration(task: TableTask, bins: int = 10) -> pl.DataFrame:
     def points(contest: Contest) -> pl.DataFrame:
         _require_probabilities(task, contest)
         table, each, index = task.table, task.table.weight, bin_of(contest.score, bins)
@@ -155,6 +150,7 @@ def decision_curve(
 
     Net benefit is (TP - FP * threshold / (1 - threshold)) / n: of acting on the flagged rows, on all and on none.
     """
+    request = Request.of(locals())
     grid = [i / 100 for i in range(1, 100)] if thresholds is None else as_grid(thresholds)
     if grid[0] < 0 or grid[-1] >= 1:
         raise FrametuneError("The thresholds of a decision curve are probabilities: at least 0, and below 1.")
@@ -163,9 +159,7 @@ def decision_curve(
     def benefit(helped: pl.Expr, harmed: pl.Expr) -> pl.Expr:
         return ratio(helped - harmed * threshold / (1 - threshold), cells.total)
 
-    task = Task(
-        open_predictions(data, truth, score=score, by=by, time=time, every=every, weight=weight, positive=positive)
-    )
+    task = TableTask(request)
     for contest in task.contests():
         _require_probabilities(task, contest)
     benefits = {
@@ -173,21 +167,19 @@ def decision_curve(
         "treat_all": benefit(cells.tp + cells.fn, cells.fp + cells.tn),
         "treat_none": pl.lit(0.0),
     }
-    return Grid(task, grid).result(lambda _contest, _groups, found: found.select(GROUP, threshold, **benefits))
+    return ThresholdGrid(task, grid).result(lambda _contest, _groups, found: found.select(GROUP, threshold, **benefits))
 
 
 def _swept(
+    request: Request,
     points: Callable[[pl.DataFrame, Callable[[], pl.DataFrame]], pl.DataFrame],
     thresholds: Thresholds | None,
-    data: Data,
-    truth: Column,
-    **shared: Any,
 ) -> pl.DataFrame:
     """`points` gets a row for each group with nobody flagged, followed by the cells from the highest threshold down.
     It may ask for the rows with everybody flagged too.
     """
     grid = None if thresholds is None else as_grid(thresholds)
-    task = Task(open_predictions(data, truth, **shared))
+    task = TableTask(request)
 
     def curve(contest: Contest, groups: range, falling: pl.DataFrame) -> pl.DataFrame:
         def end(*, flagged: bool) -> pl.DataFrame:
@@ -201,13 +193,15 @@ def _swept(
             cells_at_end(task, contest, flagged=False)  # in the pass that checks the rows
         return task.stack([(c.model, c.label, curve(c, groups, cells_at_scores(task, c))) for c in task.contests()])
     repeats_nobody = (pl.col("threshold") == math.inf) & (pl.col("tp") + pl.col("fp") == 0)
-    return Grid(task, grid).result(lambda c, groups, cells: curve(c, groups, cells.filter(~repeats_nobody).reverse()))
+    return ThresholdGrid(task, grid).result(
+        lambda c, groups, cells: curve(c, groups, cells.filter(~repeats_nobody).reverse())
+    )
 
 
 def _rate(name: str) -> pl.Expr:
     return of_cells(CATALOGUE[name])
 
 
-def _require_probabilities(task: Task, contest: Contest) -> None:
+def _require_probabilities(task: TableTask, contest: Contest) -> None:
     advice = "probabilities lie between 0 and 1. Convert the scores, or use roc_curve, which takes any."
     task.table.require(contest.score, contest.score.number.is_between(0, 1), advice)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import polars as pl
 
 from frametune.engine.grids import LOW_AUC
-from frametune.engine.task import Contest, Task
+from frametune.engine.task import Contest, TableTask
 from frametune.errors import AdviceWarning, warn
 from frametune.metrics.columns import ratio
 from frametune.metrics.ranking import area
@@ -17,7 +17,7 @@ _FALSE_ALARMS = 0.005
 class Direction:
     """Made before the rows are read, so that the AUC shares the passes and the sort of any ranking metric."""
 
-    def __init__(self, task: Task, contests: Sequence[Contest]) -> None:
+    def __init__(self, task: TableTask, contests: Sequence[Contest]) -> None:
         self._task, self._contests = task, contests
         self._asked = [
             {
@@ -45,7 +45,7 @@ class Direction:
                 return
 
 
-def advise_if_in_doubt(task: Task, contests: Sequence[Contest], floors: Sequence[pl.DataFrame]) -> None:
+def advise_if_in_doubt(task: TableTask, contests: Sequence[Contest], floors: Sequence[pl.DataFrame]) -> None:
     """Sorts the scores only if `floors` leave it open: for each contest's groups, a lower bound of the `auc`, and
     the rows that are `positives` and `negatives`.
     """
@@ -61,7 +61,7 @@ def _clearly_low(found: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     return [each.filter(auc < LOW_AUC, z < bar) for each in found]
 
 
-def _effective_rows(task: Task, chosen: pl.Expr) -> pl.Expr:
+def _effective_rows(task: TableTask, chosen: pl.Expr) -> pl.Expr:
     """Kish's number, since a few heavy rows move an AUC as far by chance as a few rows would."""
     total, weight = task.summary.total(chosen), task.table.weight
     return total if weight is None else ratio(total**2, task.summary.total(chosen * weight))

@@ -1,27 +1,27 @@
 """`evaluate`: metrics as a table."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from frametune.engine.classes import label_pair
 from frametune.engine.grouping import By, Span
 from frametune.engine.limits import stretches
-from frametune.engine.opening import Estimates, Scores, open_predictions
-from frametune.engine.plan import Averaging, Measure, Plan, needs_order
+from frametune.engine.request import Estimates, Request, Scores
 from frametune.engine.summary import Summary
-from frametune.engine.table import GROUP, Model
-from frametune.engine.task import Task
+from frametune.engine.table import GROUP
+from frametune.engine.task import TablePlan, TableTask, check_size
 from frametune.errors import FrametuneError
 from frametune.evaluation.advice import Advice
 from frametune.evaluation.cell_metrics import of_cells
-from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.evaluation.defaults import default_metrics
+from frametune.metrics.binding import Averaging, Measure, Plan
+from frametune.metrics.catalogue import Family, Metrics
 from frametune.metrics.cells import class_cells
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label, comparable_labels
+from frametune.metrics.task import Model
 from frametune.sources import Data
-from frametune.uncertainty.settings import Resampling, check_share, check_table, refuse_spark
+from frametune.uncertainty.settings import check_resampling, check_share, check_table, prepare
 
 
 def evaluate(
@@ -71,71 +71,45 @@ def evaluate(
     >>> evaluate(scores, "y", score="prob", metrics=["roc_auc", "recall"]).rows()
     [('roc_auc', 0.75, 4, 2), ('recall', 1.0, 4, 2)]
     """
-    resampling = Resampling(cluster, resamples, seed)
-    if ci is not None:
-        refuse_spark(data, "evaluate with ci=")
-        check_share("ci", ci, 0.95)
-    elif cluster is not None:
+    return evaluated(Request.of(locals()))[0]
+
+
+def evaluated(request: Request, *, with_direction: bool = False) -> tuple[pl.DataFrame, TablePlan]:
+    """`with_direction` gives advice on reversed scores even if no metric sorts them."""
+    what, extras = "evaluate with ci=", {}
+    check_resampling(request)
+    if request.ci is not None:
+        extras = prepare(request, what)
+        check_share("ci", request.ci, 0.95)
+    elif request.cluster is not None:
         raise FrametuneError("cluster= changes only the intervals. Ask for them too, as in ci=0.95.")
-    plan = plan_for(
-        data,
-        truth,
-        estimate=estimate,
-        score=score,
-        metrics=metrics,
-        threshold=threshold,
-        top=top,
-        average=average,
-        labels=labels,
-        by=by,
-        time=time,
-        every=every,
-        weight=weight,
-        positive=positive,
-        extras=resampling.extras,
-        independent=ci is not None and cluster is None,
-        reserved=["metric", "value", "n"],
-    )
-    if ci is None:
-        results = measure(plan)
+    plan = plan_for(request, extras, reserved=["metric", "value", "n"])
+    if request.ci is None:
+        results = measure(plan, with_direction=with_direction)
     else:
-        check_table(plan, "evaluate with ci=")
+        check_table(plan, what)
         from frametune.uncertainty.intervals import with_intervals
 
-        results = with_intervals(plan, measure(plan), ci, resampling)
-    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, results, strict=True)])
+        results = with_intervals(plan, measure(plan, with_direction=with_direction), request.ci)
+    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, results, strict=True)]), plan
 
 
-def plan_for(
-    data: Data,
-    truth: Column,
-    *,
-    metrics: Metrics | None,
-    threshold: float | None,
-    top: float | None,
-    average: Averaging | None,
-    labels: Sequence[Label] | None,
-    extras: dict[str, Column] | None = None,
-    **shared: Any,
-) -> Plan:
-    entries = None if metrics is None else resolve(metrics)
-    times = {entry.name: entry.keywords["time"] for entry in entries or () if "time" in entry.keywords}
-    ordered = any(map(needs_order, entries or ()))
-    predictions = open_predictions(data, truth, ordered=ordered, extras={**times, **(extras or {})}, **shared)
-    return Plan(Task(predictions, threshold=threshold, top=top), entries, average, labels)
+def plan_for(request: Request, extras: Mapping[str, Column], reserved: Sequence[str]) -> TablePlan:
+    task = TableTask(request, extras=extras, reserved=reserved)
+    return Plan(task, request.entries or default_metrics(task), request.average, request.labels)
 
 
-def measure(plan: Plan) -> list[pl.DataFrame]:
+def measure(plan: TablePlan, *, with_direction: bool = False) -> list[pl.DataFrame]:
     """For each model: GROUP, `class` if per class, `metric value n`, and `n_positive` if binary."""
     task, summary = plan.task, plan.task.summary
     if plan.lists_every_class:
-        plan.check_size()
+        check_size(plan)
     # Metrics of labels are read off one table of cells for all classes, not computed class by class.
     entries = [entry for entry in plan.entries if not (plan.is_per_class and entry.family is Family.LABELS)]
     measures = [list(plan.measures(model, entries)) for model in task.models]
     values = [[each.over(summary) for each in of_model] for of_model in measures]
     counts = {"n": pl.col("n"), **({"n_positive": summary.count(task.event.expr)} if plan.is_binary else {})}
-    advice = Advice(plan, [each for of_model in measures for each in of_model])
+    advice = Advice(plan, [each for of_model in measures for each in of_model], with_direction=with_direction)
 
     results = []
     for model, of_model, of_values in zip(task.models, measures, values, strict=True):
@@ -148,7 +122,7 @@ def measure(plan: Plan) -> list[pl.DataFrame]:
     return results
 
 
-def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task: Task) -> list[pl.DataFrame]:
+def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task: TableTask) -> list[pl.DataFrame]:
     wide = summary.collect(*(value.cast(pl.Float64).alias(f"value_{i}") for i, value in enumerate(values)))
     return [
         wide.select(GROUP, *task.class_column(each.label), metric=pl.lit(each.entry.name), value=f"value_{i}")
@@ -156,7 +130,7 @@ def _long(summary: Summary, measures: list[Measure], values: list[pl.Expr], task
     ]
 
 
-def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
+def _with_label_metrics(plan: TablePlan, model: Model, others: list[pl.DataFrame]) -> list[pl.DataFrame]:
     place = pl.col("metric").cast(pl.Enum([entry.name for entry in plan.entries]))
 
     def in_order(groups: range, *of_labels: pl.DataFrame) -> pl.DataFrame:
@@ -165,7 +139,7 @@ def _with_label_metrics(plan: Plan, model: Model, others: list[pl.DataFrame]) ->
 
     if not plan.of_labels:
         return [in_order(groups) for groups in stretches(plan.task.table.size, len(others))]
-    summary, (truth, estimate, classes) = plan.task.summary, label_pair(plan.task, model)
+    summary, (truth, estimate, classes) = plan.task.summary, plan.task.label_pair(model)
     for label in plan.labels or ():
         truth.equals(label)  # refuses a label of another type
     seen = summary.collect(cells=class_cells(summary, *comparable_labels(truth, estimate)), total=summary.total())
@@ -192,9 +166,3 @@ def _for_every_class(seen: pl.DataFrame, totals: pl.DataFrame, classes: list[Lab
         .join(seen, on=[GROUP, "class"], how="left")
         .with_columns(pl.col("tp", "fp", "fn").fill_null(0), pl.col("tn").fill_null(pl.col("total")))
     )
-
-
-def group_weights(data: Data, truth: Column, **shared: Any) -> pl.DataFrame:
-    """The keys of each group and `weight_sum`, the weight of the rows that `evaluate` uses."""
-    summary = Summary(open_predictions(data, truth, reserved=["weight_sum"], **shared).table)
-    return summary.table.finish(summary.collect(weight_sum=summary.total()))

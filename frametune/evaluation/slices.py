@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import polars as pl
 
 from frametune.engine.grouping import By, Span, as_list
-from frametune.engine.opening import Estimates, Scores
-from frametune.engine.plan import Averaging, Plan
 from frametune.engine.repeats import REPEATED, warn_of_repeats
+from frametune.engine.request import Estimates, Request, Scores
 from frametune.engine.table import GROUP
 from frametune.errors import FrametuneError
 from frametune.evaluation.measuring import plan_for
-from frametune.metrics.catalogue import Metric
+from frametune.metrics.binding import Averaging, Plan
+from frametune.metrics.catalogue import Metric, loss
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Label, check_option
 from frametune.sources import Data
-from frametune.uncertainty.classical import formula_name
-from frametune.uncertainty.settings import Resampling, check_share, check_table, refuse_spark
+from frametune.uncertainty.settings import check_share, check_table, prepare
 
 _NAMES = ["slice", "column", "level", "column_2", "level_2"]
 _COLUMNS = [*_NAMES, "metric", "value", "overall", "difference", "n", "p_value", "q_value"]
@@ -64,9 +63,9 @@ def weak_slices(
     >>> weak_slices(sales, "sold", estimate="forecast", over="shop", metric="mae").select("slice", "value").rows()
     [('shop = c', 6.5)]
     """
-    refuse_spark(data, "weak_slices")
+    request = Request.of(locals() | {"metrics": metric})
     check_option("resamples", resamples, between=(20, 10_000), whole=True)
-    resampling = Resampling(cluster, resamples, seed)
+    extras = prepare(request, "weak_slices")
     check_option("min_rows", min_rows, above=0, whole=True)
     check_option("bins", bins, between=(2, 1_000), whole=True)
     check_share("fdr", fdr, 0.05)
@@ -77,44 +76,26 @@ def weak_slices(
     if isinstance(metric, list | tuple):
         raise FrametuneError("metric= takes one metric. Call weak_slices once for each.")
     columns = _by_name(over)
-    plan = plan_for(
-        data,
-        truth,
-        estimate=estimate,
-        score=score,
-        metrics=metric,
-        threshold=threshold,
-        top=top,
-        average=average,
-        labels=labels,
-        by=by,
-        time=time,
-        every=every,
-        weight=weight,
-        positive=positive,
-        extras={**resampling.extras, **{f"slicing column {name!r}": given for name, given in columns.items()}},
-        independent=cluster is None,
-        reserved=_COLUMNS,
-    )
+    extras |= {f"slicing column {name!r}": given for name, given in columns.items()}
+    plan = plan_for(request, extras, reserved=_COLUMNS)
     task, entry = plan.task, plan.entries[0]
     if entry.better is None:
         raise FrametuneError(f"No value of {entry.name} is worse than another. Choose a metric of quality.")
-    if formula_name(entry) == "max_error":
-        raise FrametuneError("No slice's max_error can exceed its group's. Choose another metric, such as rmse.")
+    if entry.is_maximum:
+        raise FrametuneError(f"No slice's {entry.name} can exceed its group's. Choose another metric, such as rmse.")
     plan = Plan(task, [entry], average, labels)
     check_table(plan, "weak_slices")
     # The metric's checks of the rows run here, since resamples make none.
     task.summary.collect(
         *(each.over(task.summary).alias(f"of {model.name}") for model in task.models for each in plan.measures(model))
     )
-    warn_of_repeats(task.table, task.predictions.extras.get(REPEATED))
+    warn_of_repeats(task.table, task.extras.get(REPEATED))
     from frametune.uncertainty.search import search
 
-    inputs = {name: task.predictions.extras[f"slicing column {name!r}"] for name in columns}
-    found = search(plan, inputs, pairs=pairs, bins=bins, min_rows=min_rows, fdr=fdr, resampling=resampling)
+    inputs = {name: task.extras[f"slicing column {name!r}"] for name in columns}
+    found = search(plan, inputs, pairs=pairs, bins=bins, min_rows=min_rows, fdr=fdr)
     value = pl.col("value")
-    worst_first = {"higher": value, "lower": -value, "zero": -value.abs()}[entry.better]
-    found = found.sort(worst_first, "slice").with_columns(
+    found = found.sort(-loss(value, entry.better), "slice").with_columns(
         metric=pl.lit(entry.name), difference=value - pl.col("overall")
     )
     of_model = pl.col("model").eq_missing

@@ -62,6 +62,20 @@ class Entry:
     """The metric over its family's kernel, as written in the family's module."""
     builder: Callable[..., pl.Expr] | None = None
     """The metric over `(rows, truth, prediction, **options)`."""
+    share_of: Callable[[Any], pl.Expr] | None = None
+    """For a proportion, its denominator over `Cells`. It takes Wilson's interval."""
+    area_scale: float | None = None
+    """For the area under the ROC curve, or a line through it, the slope. It takes DeLong's interval."""
+    is_hit_rate: bool = False
+    """Whether always guessing the commonest class scores that class's share."""
+    is_maximum: bool = False
+    """Whether the value of some rows together is the largest of their values."""
+    takes_time: bool = False
+
+    @property
+    def needs_order(self) -> bool:
+        """Whether it takes the order of the rows from the table function's `time`."""
+        return self.takes_time and not self.keywords.keys() & {"time", "naive_mae"}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A formula shares its name with the public function, so it cannot be pickled by that name.
@@ -72,6 +86,11 @@ CATALOGUE: dict[str, Entry] = {}
 _OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision", "rsq": "squared_correlation"}
 """Names from elsewhere for which the nearest spelling would be the wrong suggestion."""
 Metrics: TypeAlias = str | Metric | Iterable[str | Metric]
+
+
+def loss(value: Any, better: str | None) -> Any:
+    """A metric's value, or an array or expression of them, turned so that lower is better."""
+    return -value if better == "higher" else abs(value) if better == "zero" else value
 
 
 def resolve(metrics: Metrics) -> list[Entry]:

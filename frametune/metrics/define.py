@@ -53,28 +53,19 @@ class ScoreMetric(Protocol):
 
 
 def regression_metric(
-    better: Better = "lower", bounds: tuple[float, float] = NON_NEGATIVE
+    better: Better = "lower", bounds: tuple[float, float] = NON_NEGATIVE, **traits: Any
 ) -> Callable[[Formula], RegressionMetric]:
-    """For a formula over `(rows, truth, estimate)`."""
-    return partial(_define, Family.REGRESSION, RegressionMetric, families.over_numbers, better, bounds)
+    """For a formula over `(rows, truth, estimate)`. Here and below, `traits` are fields of its `Entry`."""
+    return partial(_define, Family.REGRESSION, RegressionMetric, families.over_numbers, better, bounds, **traits)
 
 
 def label_metric(
-    better: Better = "higher", bounds: tuple[float, float] = UNIT, *, any_labels: bool = False
+    better: Better = "higher", bounds: tuple[float, float] = UNIT, *, any_labels: bool = False, **traits: Any
 ) -> Callable[[Formula], LabelMetric]:
     """For a formula over `Cells`. With `any_labels` it takes all classes at once and has no average."""
     over = partial(families.over_labels, any_labels=any_labels)
     without = ("average", "labels") if any_labels else ()
-    return partial(_define, Family.LABELS, LabelMetric, over, better, bounds, without=without)
-
-
-def label_function(formula: Formula, bounds: tuple[float, float]) -> Callable[..., pl.Expr]:
-    """A formula over `Cells` as a function of columns, with no place in the catalogue."""
-
-    def builder(rows: Rows, truth: Input, estimate: Input, **options: Any) -> pl.Expr:
-        return in_range(families.over_labels(formula, rows, truth, estimate, any_labels=False, **options), bounds)
-
-    return partial(_expression, builder)
+    return partial(_define, Family.LABELS, LabelMetric, over, better, bounds, without=without, **traits)
 
 
 def probability_metric(bounds: tuple[float, float]) -> Callable[[Formula], ScoreMetric]:
@@ -83,7 +74,7 @@ def probability_metric(bounds: tuple[float, float]) -> Callable[[Formula], Score
 
 
 def ranking_metric(
-    bounds: tuple[float, float] = UNIT, *, averages: Sequence[str] = ("macro", "weighted")
+    bounds: tuple[float, float] = UNIT, *, averages: Sequence[str] = ("macro", "weighted"), **traits: Any
 ) -> Callable[[Formula], ScoreMetric]:
     """For a formula over a `Sweep`."""
     over = partial(families.over_ranks, averages=averages)
@@ -91,7 +82,7 @@ def ranking_metric(
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in [("average", str | None), ("labels", Sequence[Label] | None)]
     ]
-    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra)
+    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra, **traits)
 
 
 def in_range(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:
@@ -109,6 +100,7 @@ def _define(
     *,
     without: Sequence[str] = (),
     extra: Sequence[inspect.Parameter] = (),
+    **traits: Any,
 ) -> Any:
     shared = list(inspect.signature(shape.__call__).parameters.values())[1:-1]
     own = [p for p in inspect.signature(formula).parameters.values() if p.kind is p.KEYWORD_ONLY]
@@ -128,10 +120,9 @@ def _define(
         return _expression(builder, truth, prediction, **call.kwargs).alias(formula.__name__)
 
     function.__signature__ = signature  # type: ignore[attr-defined]
-    averages = family is Family.LABELS and "average" in signature.parameters
-    CATALOGUE[formula.__name__] = Entry(
-        formula.__name__, function, family, better, bounds, averages, formula=formula, builder=builder
-    )
+    traits |= {"averages": family is Family.LABELS and "average" in signature.parameters}
+    traits |= {"takes_time": "time" in signature.parameters, "formula": formula, "builder": builder}
+    CATALOGUE[formula.__name__] = Entry(formula.__name__, function, family, better, bounds, **traits)
     return function
 
 

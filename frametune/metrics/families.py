@@ -47,7 +47,7 @@ def over_labels(
     formula = partial(formula, **options)
     labels = listed_labels(labels, average)
     if threshold is not None:
-        estimate = Input(estimate.at_least(threshold), pl.Boolean(), estimate.title)
+        estimate = estimate.flag(estimate.at_least(threshold))
     as_they_are = (average is not None or any_labels) and not (truth.is_boolean or estimate.is_boolean)
 
     if as_they_are and (positive is None or labels is not None):

@@ -63,6 +63,10 @@ class Input:
             return self.expr.cast(pl.String)
         return self.number if self.can_be_fractional else self.expr
 
+    def flag(self, condition: pl.Expr) -> "Input":
+        """A condition on this column, under its title."""
+        return Input(condition, pl.Boolean(), self.title)
+
     def equals(self, label: Label) -> pl.Expr:
         if self.dtype == pl.Null:
             return self.expr.cast(pl.Boolean)

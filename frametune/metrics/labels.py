@@ -8,8 +8,16 @@ from frametune.metrics.define import NON_NEGATIVE, SIGNED_UNIT, label_metric
 from frametune.metrics.inputs import check_option
 
 
+def positives(cells: Cells) -> pl.Expr:
+    return cells.tp + cells.fn
+
+
+def negatives(cells: Cells) -> pl.Expr:
+    return cells.tn + cells.fp
+
+
 def _recall(cells: Cells) -> pl.Expr:
-    return ratio(cells.tp, cells.tp + cells.fn)
+    return ratio(cells.tp, positives(cells))
 
 
 def _precision(cells: Cells) -> pl.Expr:
@@ -20,7 +28,7 @@ def _beyond_chance(cells: Cells) -> pl.Expr:
     return cells.tp * cells.tn - cells.fp * cells.fn
 
 
-@label_metric(any_labels=True)
+@label_metric(any_labels=True, share_of=lambda cells: cells.total, is_hit_rate=True)
 def accuracy(cells: Cells) -> pl.Expr:
     """Share of the rows that were predicted right.
 
@@ -42,7 +50,7 @@ def balanced_accuracy(cells: Cells) -> pl.Expr:
     return ratio(cells.sum_over_classes(lambda c: _recall(c).fill_null(0)), classes)
 
 
-@label_metric()
+@label_metric(share_of=positives)
 def sensitivity(cells: Cells) -> pl.Expr:
     """Share of the positives that were predicted positive: TP / (TP + FN).
 
@@ -51,7 +59,7 @@ def sensitivity(cells: Cells) -> pl.Expr:
     return _recall(cells)
 
 
-@label_metric()
+@label_metric(share_of=positives)
 def recall(cells: Cells) -> pl.Expr:
     """Another name for sensitivity: TP / (TP + FN).
 
@@ -60,7 +68,7 @@ def recall(cells: Cells) -> pl.Expr:
     return _recall(cells)
 
 
-@label_metric()
+@label_metric(share_of=negatives)
 def specificity(cells: Cells) -> pl.Expr:
     """Share of the negatives that were predicted negative: TN / (TN + FP).
 
@@ -72,7 +80,7 @@ def specificity(cells: Cells) -> pl.Expr:
     return ratio(cells.tn, cells.tn + cells.fp)
 
 
-@label_metric()
+@label_metric(share_of=lambda cells: cells.tp + cells.fp)
 def precision(cells: Cells) -> pl.Expr:
     """Share of the predicted positives that are positive: TP / (TP + FP).
 
@@ -81,7 +89,7 @@ def precision(cells: Cells) -> pl.Expr:
     return _precision(cells)
 
 
-@label_metric()
+@label_metric(share_of=lambda cells: cells.tn + cells.fn)
 def npv(cells: Cells) -> pl.Expr:
     """Negative predictive value, the share of the predicted negatives that are negative: TN / (TN + FN).
 
@@ -90,7 +98,7 @@ def npv(cells: Cells) -> pl.Expr:
     return ratio(cells.tn, cells.tn + cells.fn)
 
 
-@label_metric("lower")
+@label_metric("lower", share_of=negatives)
 def false_positive_rate(cells: Cells) -> pl.Expr:
     """Share of the negatives that were predicted positive: FP / (FP + TN).
 
@@ -99,7 +107,7 @@ def false_positive_rate(cells: Cells) -> pl.Expr:
     return ratio(cells.fp, cells.fp + cells.tn)
 
 
-@label_metric("lower")
+@label_metric("lower", share_of=positives)
 def false_negative_rate(cells: Cells) -> pl.Expr:
     """Share of the positives that were predicted negative: FN / (FN + TP).
 
@@ -171,7 +179,7 @@ def markedness(cells: Cells) -> pl.Expr:
     return _precision(cells) - ratio(cells.fn, cells.fn + cells.tn)
 
 
-@label_metric(None)
+@label_metric(None, share_of=lambda cells: cells.total)
 def detection_prevalence(cells: Cells) -> pl.Expr:
     """Share of the rows that were predicted positive: (TP + FP) / all.
 

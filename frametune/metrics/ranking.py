@@ -16,7 +16,7 @@ def area(sweep: Sweep) -> pl.Expr:
     return sweep.mean(ratio(beaten, sweep.negatives))
 
 
-@ranking_metric(averages=("macro", "weighted", "hand_till"))
+@ranking_metric(averages=("macro", "weighted", "hand_till"), area_scale=1)
 def roc_auc(sweep: Sweep) -> pl.Expr:
     """Area under the ROC curve: the chance that a positive outscores a negative, with a tie counted as half.
 
@@ -48,7 +48,7 @@ def average_precision(sweep: Sweep) -> pl.Expr:
     return sweep.mean(_given_negatives(sweep, sweep.tp / (sweep.tp + sweep.fp)))
 
 
-@ranking_metric(SIGNED_UNIT)
+@ranking_metric(SIGNED_UNIT, area_scale=2)
 def gini(sweep: Sweep) -> pl.Expr:
     """Gini coefficient, or accuracy ratio: 2 AUC - 1.
 

@@ -71,7 +71,7 @@ def median_ae(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.median(_error(truth, estimate).abs())
 
 
-@regression_metric()
+@regression_metric(is_maximum=True)
 def max_error(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """The largest error: max(abs(estimate - truth)).
 

@@ -13,6 +13,7 @@ from frametune.metrics.inputs import Input
 from frametune.metrics.sweep import InlineSweep, Sweep
 
 AMOUNT = "amount"
+NEEDS_TIMES = "mase needs a time in every row. Filter those rows out."
 
 
 class Rows:
@@ -94,6 +95,8 @@ class Rows:
 
     def mean_change(self, x: pl.Expr, time: Input, period: int) -> pl.Expr:
         """The unweighted mean distance between values `period` rows apart in time."""
+        lacking = pl.when(self._only_complete(~time.present).any()).then(pl.lit("None"))
+        self._refuse(time, lacking, f"but {NEEDS_TIMES}")
         times = self._keep_used(time.expr)
         repeated = times.filter(~times.is_first_distinct()).first()
         self._refuse(time, repeated, "more than once. Group by whatever tells the series apart.")
@@ -149,6 +152,12 @@ class Rows:
             return x
         # Masking first gives a constant the length of the table.
         return self._only_used(x).filter(self._used)
+
+
+def our_message(error: Exception) -> str | None:
+    """The message of a metric's guard, which Polars wraps in one of its own."""
+    _, mark, rest = str(error).partition("frametune: ")
+    return rest.partition('"]')[0].partition("\n")[0] if mark else None
 
 
 def require_labels(rows: Rows, source: Input) -> None:

@@ -4,29 +4,36 @@ Counts add up across groups and calls only at thresholds that they share. So eve
 points from the same lists, and a coarse grid is part of every finer one.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_FLOOR, Context
 
-from frametune import evaluation
-from frametune.engine.grouping import as_list
-from frametune.engine.opening import Scores
-from frametune.monitoring.summaries import columns_of
-from frametune.sources import Data
+from frametune.engine.table import Table
+from frametune.engine.task import TableTask
+from frametune.metrics.inputs import Input
 
-_FINE, _POINTS = 2000, 100
+_SAMPLE_ROWS, _FINE, _POINTS = 200_000, 2000, 100
 # Up to this many lines: the step in hundredths between probabilities, and the stride through the quantiles.
 _DETAIL = {100: (1, 1), 10_000: (5, 3), 100_000: (10, 9)}
 MOST_LINES = max(_DETAIL)
 
 
-def quantiles(data: Data, score: Scores | None) -> list[list[float]]:
+def quantiles(task: TableTask) -> list[list[float]]:
     """For each model, thresholds that follow its scores, highest first."""
     found = []
-    for model in as_list(score):
-        values = {value for part in columns_of(model) for value in evaluation.score_grid(data, part, _FINE)}
-        found.append(_highest_densest(sorted(filter(math.isfinite, values))))
+    for score in filter(None, (model.score for model in task.models)):
+        columns = score.values() if isinstance(score, Mapping) else [score]
+        found.append(_highest_densest(sorted({value for each in columns for value in _spread(task.table, each)})))
     return found
+
+
+def _spread(table: Table, score: Input) -> list[float]:
+    """Values that spread the scores evenly, from a sample of the rows."""
+    stride = max(1, table.rows.height // _SAMPLE_ROWS)
+    sample = table.rows.pipe(lambda batch: batch.select(score.number)).sample(stride).to_series()
+    sample = sample.filter(sample.is_finite()).sort()
+    if sample.n_unique() > _FINE:
+        sample = sample.gather([i * (len(sample) - 1) // (_FINE - 1) for i in range(_FINE)])
+    return sample.unique().to_list()
 
 
 def thresholds(lists: Sequence[Sequence[float]], lines: int, *, probabilities: bool) -> set[float]:

@@ -3,16 +3,17 @@
 import difflib
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from warnings import catch_warnings
 
 import polars as pl
 
-from frametune import evaluation
-from frametune.engine.opening import open_predictions
-from frametune.errors import listing, warn
+from frametune.engine.grouping import as_list
+from frametune.engine.request import Request
+from frametune.engine.task import TablePlan, TableTask
+from frametune.errors import FrametuneWarning, listing, warn
+from frametune.evaluation.measuring import evaluated
 from frametune.metrics.columns import column, with_types
 from frametune.metrics.inputs import Label, plain
-from frametune.monitoring.summaries import Predicted, columns_of
 
 
 def excuse(has_had_positives: Callable[[], bool]) -> Callable[[Label, pl.Series], bool]:
@@ -35,28 +36,27 @@ def excuse(has_had_positives: Callable[[], bool]) -> Callable[[Label, pl.Series]
     return is_quiet
 
 
-def is_unlabelled(predicted: Predicted) -> bool:
-    rows = open_predictions(predicted.data, predicted.truth, estimate=predicted.truth).table.rows
+def is_unlabelled(request: Request) -> bool:
+    rows = TableTask(Request(request.data, request.truth, estimate=request.truth)).table.rows
     return rows.reduce(lambda batch: batch.head(1), lambda stack: stack.head(1)).is_empty()
 
 
-def evaluate_unlabelled(predicted: Predicted, **options: Any) -> pl.DataFrame:
+def evaluate_unlabelled(request: Request) -> tuple[pl.DataFrame, TablePlan]:
     """The result's rows with null values and no rows used.
 
     A made-up truth gives the groups, models and default metrics that the real one will, and checks the arguments.
     """
-    with evaluation.quietly(), evaluation.excusing(lambda *_: True):
-        result = evaluation.evaluate(**vars(replace(predicted, truth=_stand_in(predicted))), **options)
+    with catch_warnings(action="ignore", category=FrametuneWarning):
+        result, plan = evaluated(replace(request, truth=_stand_in(request), excuse=lambda *_: True))
     blanks = {"value": None, "lower": None, "upper": None, "n": 0, "n_positive": 0}
     measured = result.columns[result.columns.index("metric") :]
-    return result.with_columns(
-        pl.lit(blank, result.schema[name]).alias(name) for name, blank in blanks.items() if name in measured
-    )
+    blanked = (pl.lit(blank, result.schema[name]).alias(name) for name, blank in blanks.items() if name in measured)
+    return result.with_columns(blanked), plan
 
 
-def _stand_in(predicted: Predicted) -> pl.Expr:
-    label = next((plain(label) for label in [predicted.positive, *predicted.classes] if label is not None), None)
-    if not (estimates := columns_of(predicted.estimate)):
+def _stand_in(request: Request) -> pl.Expr:
+    label = next((plain(label) for label in [request.positive, *request.classes] if label is not None), None)
+    if not (estimates := as_list(request.estimate)):
         return pl.lit(False if label is None else label)
 
     def like_estimate(typed: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:

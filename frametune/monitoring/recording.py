@@ -2,30 +2,28 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import polars as pl
 
-from frametune import evaluation
 from frametune.engine.grouping import By, Span
-from frametune.engine.opening import Estimates, Scores
-from frametune.engine.plan import Averaging
-from frametune.engine.task import DEFAULT_THRESHOLD
+from frametune.engine.repeats import fold_columns
+from frametune.engine.request import Estimates, Request, Scores
+from frametune.engine.task import TablePlan
 from frametune.errors import AdviceWarning, FrametuneError, unknown, warn
-from frametune.evaluation.advice import sorts_scores
-from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.evaluation.measuring import evaluated
+from frametune.metrics.binding import Averaging
+from frametune.metrics.catalogue import Metrics
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
-from frametune.monitoring import grids, quiet
-from frametune.monitoring.segments import GROUP, LINE, Keys, respellings
-from frametune.monitoring.summaries import Predicted, columns_of
+from frametune.monitoring import grids, quiet, summaries
+from frametune.monitoring.segments import GROUP, Keys, respellings
 from frametune.monitoring.updates import Change, Replaces, Stored
-from frametune.sources import Data
+from frametune.sources import Data, is_spark
 from frametune.store.database import Db, FileStore, check_name
-from frametune.store.runs import now
 
 _CHOICES = ("error", "replace", "update")
 _WAIT_FOR_RIVAL = 60.0
@@ -61,11 +59,15 @@ def record(
     threshold: float | None = None,
     top: float | None = None,
     average: Averaging | None = None,
+    labels: Sequence[Label] | None = None,
     by: By = None,
     time: str | None = None,
     every: Span = None,
     weight: Column | None = None,
-    **options: Any,
+    ci: float | None = None,
+    cluster: Column | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
 ) -> pl.DataFrame:
     """Evaluate, and store the metrics and curves in the results file `db`, under `name`.
 
@@ -79,25 +81,18 @@ def record(
 
     Unlike `evaluate`, it takes a table with no positives, or no labels yet, and stores null for what is undefined.
     """
+    request = Request.of(locals())
     check_name(name)
     _check_choices(if_exists, replaces, every)
     store = FileStore(db)
     is_update = _earlier(store, name, if_exists) is not None
 
-    if isinstance(metrics, Iterator):
-        metrics = list(metrics)
-    predicted = Predicted(data, truth, score, estimate, positive, weight, by, time, every).opened(
-        options.get("cluster"), options.get("ci")
-    )
-    options |= {"metrics": metrics, "threshold": threshold, "top": top, "average": average}
-    result = _evaluate(predicted, options, store if is_update else None, name)
-    keys = _keys(result, predicted, name, average)
-    measured = result["metric"].unique() if metrics is None else metrics
-    cuts = {} if top is not None else _thresholds_used(predicted, measured, threshold)
-    with evaluation.quietly():
-        quantiles = grids.quantiles(predicted.data, score)
-    if score is not None and not sorts_scores(resolve(measured)):
-        predicted.advise_on_direction()
+    if not is_spark(data):  # So that a file is parsed, and a stream read, only once.
+        request = replace(request, data=request.open([] if ci is None else fold_columns(request)))
+    result, plan = _evaluate(request, store if is_update else None, name)
+    keys, task, cuts = _keys(result, request, name), plan.task, summaries.cuts(plan)
+    task.table.set_keys_apart(keys.by)
+    quantiles = grids.quantiles(task)
     label = None if positive is None else str(positive)
     details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
 
@@ -109,13 +104,11 @@ def record(
                 stored = Stored(connection, name)
                 details, keys = _continued(earlier, stored, result, keys, quantiles)
                 change = stored.change(keys.select(result, "n"), replaces)
-        with evaluation.quietly(), evaluation.excusing(lambda *_: True):
-            batch = {"evaluations": _evaluations(result, predicted, keys, cuts)}
-            lines = batch["evaluations"].n_unique(GROUP) * len(columns_of(score)) if result["n"].sum() else 0
-            if 0 < lines <= grids.MOST_LINES:
-                batch |= _curves(
-                    predicted, keys, [*details.quantiles, *quantiles], lines, {*cuts.values(), *change.cuts}
-                )
+        batch = {"evaluations": summaries.evaluations(result, task, keys, cuts)}
+        lines = batch["evaluations"].n_unique(GROUP) * len(request.scores) if result["n"].sum() else 0
+        if 0 < lines <= grids.MOST_LINES:
+            grid = grids.thresholds([*details.quantiles, *quantiles], lines, probabilities=task.has_probabilities)
+            batch |= summaries.curves(task, keys, grid | set(filter(math.isfinite, {*cuts.values(), *change.cuts})))
         batch["records"] = pl.DataFrame({"details": [json.dumps(asdict(details))]})
         for table, rows in change.rows.items():
             batch[table] = pl.concat([rows, batch.get(table, rows.clear())], how="diagonal_relaxed")
@@ -144,7 +137,7 @@ def _check_choices(if_exists: str, replaces: str | None, every: Span) -> None:
         raise FrametuneError("replaces='period' needs time= and every=. To replace everything: if_exists='replace'.")
 
 
-def _evaluate(predicted: Predicted, options: dict[str, Any], store: FileStore | None, name: str) -> pl.DataFrame:
+def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.DataFrame, TablePlan]:
     """`store` is given for an update, since what it holds tells a quiet night from a mistake."""
 
     def has_had_positives() -> bool:
@@ -154,18 +147,17 @@ def _evaluate(predicted: Predicted, options: dict[str, Any], store: FileStore | 
             return Stored(connection, name).has_positives()
 
     try:
-        with evaluation.excusing(quiet.excuse(has_had_positives)):
-            return evaluation.evaluate(**vars(predicted), **options)
+        return evaluated(replace(request, excuse=quiet.excuse(has_had_positives)), with_direction=True)
     except FrametuneError:
-        if not quiet.is_unlabelled(predicted):
+        if not quiet.is_unlabelled(request):
             raise
-    if store and options["metrics"] is None and predicted.score is None:
+    if store and request.metrics is None and request.score is None:
         # Estimates alone may not show whether they are amounts or classes.
         with store.read(name) as connection:
-            options = options | {"metrics": Stored(connection, name).built_in_metrics() or None}
-    result = quiet.evaluate_unlabelled(predicted, **options)
+            request = replace(request, metrics=Stored(connection, name).built_in_metrics() or None)
+    found = quiet.evaluate_unlabelled(request)
     warn("No row has a truth, so the metrics are stored as null, with n = 0. Update them when the labels arrive.")
-    return result
+    return found
 
 
 def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
@@ -221,59 +213,18 @@ def _label(text: str | None) -> str | None:
     return text and {"true": "1", "false": "0"}.get(text.lower(), text.removesuffix(".0"))
 
 
-def _keys(result: pl.DataFrame, predicted: Predicted, name: str, average: str | None) -> Keys:
-    models = [predicted.score, predicted.estimate]
+def _keys(result: pl.DataFrame, request: Request, name: str) -> Keys:
+    models = [request.score, request.estimate]
     added = {
-        "period": predicted.every is not None,
+        "period": request.every is not None,
         "model": any(isinstance(given, list | tuple) for given in models),
-        "class": average == "none",
+        "class": request.average == "none",
     }
     by = [key for key in result.columns[: result.columns.index("metric")] if not added.get(key)]
     named = [given.meta.output_name() if isinstance(given, pl.Expr) else given for given in models]
-    every = predicted.every
+    every = request.every
     if isinstance(every, timedelta):
         every = f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
     model = next(given for given in [*named, name] if isinstance(given, str))
     kinds = {key: result.schema[key].is_numeric() or result.schema[key] == pl.Boolean for key in by}
     return Keys(by, kinds, every, model)
-
-
-def _thresholds_used(predicted: Predicted, metrics: Metrics, threshold: float | None) -> dict[str, float]:
-    """For each metric whose labels were cut from a score, where."""
-    if predicted.estimate is not None or (predicted.classes and predicted.positive is None):
-        return {}
-    usual, entries = DEFAULT_THRESHOLD if threshold is None else threshold, resolve(metrics)
-    return {
-        entry.name: float(entry.keywords.get("threshold", usual)) for entry in entries if entry.family is Family.LABELS
-    }
-
-
-def _evaluations(result: pl.DataFrame, predicted: Predicted, keys: Keys, cuts: Mapping[str, float]) -> pl.DataFrame:
-    rows = keys.select(result, "metric", "value", "lower", "upper", "n").with_columns(
-        threshold=pl.col("metric").replace_strict(cuts, default=None, return_dtype=pl.Float64), recorded_at=now()
-    )
-    if predicted.weight is None or not result["n"].sum():
-        return rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
-    sums = keys.select(predicted.weight_sums(), "weight_sum").select(*GROUP, "weight_sum")
-    rows = rows.join(sums, on=GROUP, how="left", nulls_equal=True, maintain_order="left")
-    return rows.with_columns(pl.col("weight_sum").fill_null(0))
-
-
-def _curves(
-    predicted: Predicted, keys: Keys, quantiles: list[list[float]], lines: int, cuts: set[float]
-) -> dict[str, pl.DataFrame]:
-    calibration = predicted.calibration()
-    thresholds = grids.thresholds(quantiles, lines, probabilities=calibration is not None)
-    thresholds |= set(filter(math.isfinite, cuts))
-    cells = keys.select(predicted.cells(thresholds), "threshold", "tp", "fp").cast({"tp": pl.Float64, "fp": pl.Float64})
-    tp, fp = pl.col("tp"), pl.col("fp")
-    counts = cells.with_columns(
-        positives=tp.first().over(LINE),
-        negatives=fp.first().over(LINE),
-        bend=((tp != tp.shift(-1, fill_value=0)) | (fp != fp.shift(-1, fill_value=0))).over(LINE),
-    )
-    ends = counts.filter(threshold=-math.inf).with_columns(threshold=math.inf, tp=0.0, fp=0.0, bend=True)
-    tables = {"counts": pl.concat([counts, ends])}
-    if calibration is not None:
-        tables["calibration"] = keys.select(calibration, "bin_start", "predicted", "observed")
-    return tables

@@ -8,7 +8,8 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.errors import listing
-from frametune.metrics.catalogue import CATALOGUE
+from frametune.metrics.catalogue import CATALOGUE, Family
+from frametune.metrics.labels import positives
 from frametune.monitoring.segments import GROUP
 from frametune.store.runs import fetch
 from frametune.store.tables import literal
@@ -38,7 +39,10 @@ class Stored:
         return fetch(self.connection, f"SELECT {columns} FROM _ft_{table} WHERE name = {literal(self.name)} {rest}")
 
     def has_positives(self) -> bool:
-        needs_positives = "metric IN ('sensitivity', 'recall', 'roc_auc', 'average_precision') AND value IS NOT NULL"
+        names = [
+            name for name, each in CATALOGUE.items() if each.family is Family.RANKING or each.share_of is positives
+        ]
+        needs_positives = f"metric IN ({', '.join(map(literal, names))}) AND value IS NOT NULL"
         evidence = {"evaluations": needs_positives, "counts": "positives > 0"}
         return any(self.query("1", table, f"AND {sign} LIMIT 1").height for table, sign in evidence.items())
 

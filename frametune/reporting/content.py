@@ -15,7 +15,7 @@ class Cell(NamedTuple):
     aside: str = ""
 
 
-class Table(NamedTuple):
+class Listing(NamedTuple):
     headings: list[str]
     rows: list[list[Cell]]
     text: range  # the columns that align left
@@ -30,7 +30,7 @@ class Panel:
     note: str = ""
     tags: list[Cell] = field(default_factory=list)
     tiles: dict[str, Cell] = field(default_factory=dict)
-    table: Table | None = None
+    table: Listing | None = None
     kind: str = ""
     data: str = ""
     half: bool = False

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune.plot.results import distinct, spelling
 from frametune.reporting import queries, views
-from frametune.reporting.content import Cell, Panel, Table, clipped, counted, number
+from frametune.reporting.content import Cell, Listing, Panel, clipped, counted, number
 from frametune.reporting.groups import Groups, segment_labels, segment_title
 from frametune.reporting.queries import query
 
@@ -169,7 +169,7 @@ class EvaluationSection:
             values = {row["metric"]: _value(row) for row in part.iter_rows(named=True)}
             numbers = [values.get(metric, Cell("")) for metric in metrics]
             lines.append([*(Cell(str(label)) for label in labels), Cell(f"{max(part['n']):,}"), *numbers])
-        table = Table([*(names[key] for key in keys), "Rows", *metrics], lines, text=range(len(keys)))
+        table = Listing([*(names[key] for key in keys), "Rows", *metrics], lines, text=range(len(keys)))
         sql = self._sql(queries.LATEST_METRICS if self.segmented else queries.METRICS)
         note = " ".join([self._when() if self.segmented else "", groups.note()])
         return Panel("All metrics", [sql], note, table=table)

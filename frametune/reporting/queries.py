@@ -5,6 +5,7 @@ It reads the public views only and calls no macro, so it also runs on an export.
 
 from textwrap import dedent
 
+from frametune.metrics.defaults import OF_SCORES, usual
 from frametune.store.tables import literal
 
 RUNS = """
@@ -18,7 +19,9 @@ RUNS = """
     ORDER BY r.created_at DESC, r.run
 """
 
-EVALUATIONS = """
+_HEADLINES = [usual("binary")[0].name, usual("regression")[0].name, usual("binary", without=OF_SCORES)[0].name]
+
+EVALUATIONS = f"""
     WITH sizes AS (
         SELECT name, period, segment, count(DISTINCT model) AS models, max(n) AS n, max(recorded_at) AS recorded_at
         FROM ft_evaluations
@@ -36,7 +39,7 @@ EVALUATIONS = """
         GROUP BY name, metric, class IS NULL
         QUALIFY 1 = row_number() OVER (
             PARTITION BY name
-            ORDER BY class IS NULL DESC, list_position(['roc_auc', 'rmse', 'accuracy'], metric), metric)
+            ORDER BY class IS NULL DESC, list_position({_HEADLINES}, metric), metric)
     )
     SELECT * FROM totals JOIN headlines USING (name)
     ORDER BY recorded_at DESC, name

@@ -12,7 +12,7 @@ from frametune.plot.candidates import PLACE
 from frametune.plot.embedding import specification
 from frametune.plot.results import distinct
 from frametune.reporting import queries
-from frametune.reporting.content import Cell, Panel, Table, clipped, counted, number, pack, spread
+from frametune.reporting.content import Cell, Listing, Panel, clipped, counted, number, pack, spread
 from frametune.reporting.queries import query
 
 _MOST_IN_TABLE = 500
@@ -123,7 +123,7 @@ class RunSection:
             rank, folds, candidate = (Cell(str(first[key] or "")) for key in ("rank", "n", "candidate"))
             lines.append([rank, main, *settings, *others, folds, candidate])
         headings = ["Rank", metrics[0], *names, *metrics[1:], "Folds", "Candidate"]
-        table = Table(headings, lines, text=range(len(headings) - 2))
+        table = Listing(headings, lines, text=range(len(headings) - 2))
         ranked = rows.filter(pl.col("rank").is_not_null(), metric=self.main, better="higher")["mean"]
         skipping = "" if ranked.is_sorted(descending=True) else _SKIPPING
         note = f"Ranked by {self.main}{skipping}. {note}"

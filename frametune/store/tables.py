@@ -21,21 +21,21 @@ _GROUP_COLUMNS = "name VARCHAR, model VARCHAR, period TIMESTAMP, segment VARCHAR
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSpec:
     columns: str
     superseded_by: Mapping[str, tuple[str, ...]]
     """A row goes when a later batch has a row in one of these tables that agrees in these columns."""
 
 
-def _of_run(columns: str, **superseded_by: tuple[str, ...]) -> Table:
-    return Table(columns, {"erased_runs": _RUN, **superseded_by})
+def _of_run(columns: str, **superseded_by: tuple[str, ...]) -> TableSpec:
+    return TableSpec(columns, {"erased_runs": _RUN, **superseded_by})
 
 
-def _of_record(columns: str, **superseded_by: tuple[str, ...]) -> Table:
-    return Table(columns, {"erased_records": ("name",), **superseded_by})
+def _of_record(columns: str, **superseded_by: tuple[str, ...]) -> TableSpec:
+    return TableSpec(columns, {"erased_records": ("name",), **superseded_by})
 
 
-def _of_group(columns: str) -> Table:
+def _of_group(columns: str) -> TableSpec:
     return _of_record(f"{_GROUP_COLUMNS}, {columns}", evaluations=_GROUP, erased_periods=("name", "period"))
 
 

@@ -1,30 +1,15 @@
 """The intervals that need no resampling: Wilson's for a proportion, and DeLong's for the area under the ROC curve."""
 
-from collections.abc import Callable
 from statistics import NormalDist
 
 import polars as pl
 
-from frametune.engine.plan import Measure
 from frametune.engine.table import GROUP
-from frametune.metrics.catalogue import Entry
-from frametune.metrics.cells import Cells
+from frametune.metrics.binding import Measure
 from frametune.metrics.families import over_labels
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import Rows, as_event
 
-_TRIALS: dict[str, Callable[[Cells], pl.Expr]] = {
-    "sensitivity": lambda cells: cells.tp + cells.fn,
-    "recall": lambda cells: cells.tp + cells.fn,
-    "false_negative_rate": lambda cells: cells.tp + cells.fn,
-    "specificity": lambda cells: cells.tn + cells.fp,
-    "false_positive_rate": lambda cells: cells.tn + cells.fp,
-    "precision": lambda cells: cells.tp + cells.fp,
-    "npv": lambda cells: cells.tn + cells.fn,
-    "detection_prevalence": lambda cells: cells.total,
-}
-_AREAS = {"roc_auc": 1.0, "gini": 2.0}
-"""How far each moves when the area moves by one."""
 _ENOUGH = 30
 """With this many rows in each class, DeLong's interval is used as it is."""
 _LEAST_VARIANCE = 0.2
@@ -33,13 +18,13 @@ _LEAST_VARIANCE = 0.2
 
 def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
     """What the metric is a share of, if it is a proportion."""
-    name = formula_name(measure.entry)
-    if name == "accuracy":
-        return rows.total()
-    if name not in _TRIALS or measure.options.get("average") is not None:
+    entry = measure.entry
+    if entry.share_of is None or measure.options.get("average") is not None:
         return None
+    if not entry.averages:
+        return rows.total()
     assert isinstance(measure.prediction, Input)
-    return over_labels(_TRIALS[name], rows, measure.truth, measure.prediction, any_labels=False, **measure.options)
+    return over_labels(entry.share_of, rows, measure.truth, measure.prediction, any_labels=False, **measure.options)
 
 
 def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
@@ -51,7 +36,7 @@ def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
 
 
 def is_area(measure: Measure) -> bool:
-    return formula_name(measure.entry) in _AREAS and isinstance(measure.prediction, Input)
+    return measure.entry.area_scale is not None and isinstance(measure.prediction, Input)
 
 
 def event_of(measure: Measure) -> pl.Expr:
@@ -80,7 +65,7 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None 
         .group_by(GROUP, event)
         .agg(pl.len(), variance=pl.col("placed").sort().var() / pl.len())
     )
-    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * _AREAS[formula_name(measure.entry)])
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * measure.entry.area_scale)
     sizes = {"fewer": pl.min("len"), "scarcity": (1 / pl.col("len")).sum()}
     return of_class.group_by(GROUP).agg(error=error, **sizes).collect(engine="in-memory")
 
@@ -91,7 +76,7 @@ def area_bounds(measure: Measure, value: pl.Expr, level: float) -> tuple[pl.Expr
     A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
     its error low together. So the variance gets a floor, and the interval is laid on the logit scale.
     """
-    z, error, scale = normal_quantile(level), pl.col("error"), _AREAS[formula_name(measure.entry)]
+    z, error, scale = normal_quantile(level), pl.col("error"), measure.entry.area_scale
     area = 1 - (1 - value) / scale
     spread = area * (1 - area)
     floored = pl.max_horizontal(error / scale, (_LEAST_VARIANCE * spread * pl.col("scarcity")).sqrt())
@@ -111,8 +96,3 @@ def paired_error() -> pl.Expr:
 
 def normal_quantile(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
-
-
-def formula_name(entry: Entry) -> str:
-    """Which of our metrics it is, whatever the user has named it."""
-    return "" if entry.formula is None else entry.formula.__name__

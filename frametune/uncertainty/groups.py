@@ -8,7 +8,7 @@ import polars as pl
 
 from frametune.engine.repeats import REPEATED
 from frametune.engine.table import GROUP, with_group
-from frametune.engine.task import Task
+from frametune.engine.task import TableTask
 from frametune.sources import unchanged
 from frametune.uncertainty.settings import CLUSTER
 
@@ -25,16 +25,16 @@ class Group:
     random: np.random.Generator
 
 
-def held_rows(task: Task) -> pl.DataFrame:
+def held_rows(task: TableTask) -> pl.DataFrame:
     """The complete rows, with GROUP."""
     task.table.check()
-    rows, row = with_group(task.table.rows.reduce(unchanged, unchanged)), task.predictions.extras.get(REPEATED)
+    rows, row = with_group(task.table.rows.reduce(unchanged, unchanged)), task.extras.get(REPEATED)
     return rows if row is None else rows.drop(row.expr.meta.output_name())
 
 
-def groups_of(task: Task, rows: pl.DataFrame, seed: int) -> list[Group]:
+def groups_of(task: TableTask, rows: pl.DataFrame, seed: int) -> list[Group]:
     """The groups with enough members. What is drawn for one ignores the rows' order and the other groups."""
-    table, cluster = task.table, task.predictions.extras.get(CLUSTER)
+    table, cluster = task.table, task.extras.get(CLUSTER)
     first = [] if cluster is None else [cluster.label]
     rows = rows.sort(GROUP, *first, *(name for name in rows.columns if name != GROUP))
     used = pl.repeat(True, pl.len()) if table.weight is None else table.weight > 0

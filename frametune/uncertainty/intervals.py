@@ -9,18 +9,17 @@ import polars as pl
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
 
-from frametune.engine.plan import Measure, Plan
 from frametune.engine.repeats import REPEATED, warn_of_repeats
 from frametune.engine.table import GROUP
-from frametune.engine.task import Task
+from frametune.engine.task import TablePlan, TableTask
 from frametune.errors import AdviceWarning, listing, warn
+from frametune.metrics.binding import Measure
 from frametune.uncertainty import classical
 from frametune.uncertainty.bca import Bca, defined, varies
 from frametune.uncertainty.draws import jackknife_counts, poisson_counts
 from frametune.uncertainty.groups import Group, groups_of, held_rows
 from frametune.uncertainty.kernel import Resampled
 from frametune.uncertainty.sample import Sample
-from frametune.uncertainty.settings import Resampling
 from frametune.uncertainty.steps import Array
 from frametune.uncertainty.threads import in_threads
 
@@ -44,18 +43,18 @@ class Statistic:
 
 
 def with_intervals(
-    plan: Plan, results: Sequence[pl.DataFrame], level: float, resampling: Resampling, *, paired: bool = False
+    plan: TablePlan, results: Sequence[pl.DataFrame], level: float, *, paired: bool = False
 ) -> list[pl.DataFrame]:
     """Each model's result with `lower upper`.
 
     If `paired`, the results are those of the models after the first, and their `difference` also gets a `p_value`.
     """
     task = plan.task
-    warn_of_repeats(task.table, task.predictions.extras.get(REPEATED))
+    warn_of_repeats(task.table, task.extras.get(REPEATED))
     measures = [list(plan.measures(model)) for model in task.models]
     baselines: Sequence[Measure | None] = measures.pop(0) if paired else [None] * len(measures[0])
     statistics = [Statistic(*pair) for of_model in measures for pair in zip(of_model, baselines, strict=True)]
-    found = zip(statistics, _estimate(task, statistics, level, resampling), strict=True)
+    found = zip(statistics, _estimate(task, statistics, level), strict=True)
     tables = [
         table.with_columns(*task.class_column(each.measure.label), metric=pl.lit(each.measure.entry.name))
         for each, table in found
@@ -84,9 +83,9 @@ def _warn_of_gaps(found: pl.DataFrame) -> None:
         )
 
 
-def _estimate(task: Task, statistics: list[Statistic], level: float, resampling: Resampling) -> list[pl.DataFrame]:
+def _estimate(task: TableTask, statistics: list[Statistic], level: float) -> list[pl.DataFrame]:
     """For each statistic: GROUP, `lower upper`, and the `p_value` of a difference."""
-    is_plain = task.table.weight is None and resampling.cluster is None
+    is_plain = task.table.weight is None and task.request.cluster is None
     found = _by_wilson(task, statistics, level) if is_plain else {}
     if len(found) < len(statistics):
         rows = held_rows(task)
@@ -95,13 +94,13 @@ def _estimate(task: Task, statistics: list[Statistic], level: float, resampling:
                 found[i] = _by_delong(task, rows, each, level)
         others = [i for i in range(len(statistics)) if i not in found]
         # The draws depend on the seed alone, so taking the statistics a few at a time changes no bound.
-        step = min(max(_FEW_STATISTICS, _AT_ONCE // rows.height), _AT_ONCE // resampling.resamples)
+        step = min(max(_FEW_STATISTICS, _AT_ONCE // rows.height), _AT_ONCE // task.request.resamples)
         for some in (others[start : start + step] for start in range(0, len(others), step)):
-            found |= zip(some, _by_bootstrap(task, rows, [statistics[i] for i in some], level, resampling), strict=True)
+            found |= zip(some, _by_bootstrap(task, rows, [statistics[i] for i in some], level), strict=True)
     return [found[i] for i in range(len(statistics))]
 
 
-def _by_wilson(task: Task, statistics: list[Statistic], level: float) -> dict[int, pl.DataFrame]:
+def _by_wilson(task: TableTask, statistics: list[Statistic], level: float) -> dict[int, pl.DataFrame]:
     summary, bounds = task.summary, {}
     for i, each in enumerate(statistics):
         if each.baseline is None and (count := classical.trials(each.measure, summary)) is not None:
@@ -110,7 +109,7 @@ def _by_wilson(task: Task, statistics: list[Statistic], level: float) -> dict[in
     return {i: found.select(GROUP, str(i)).unnest(str(i)) for i in bounds}
 
 
-def _by_delong(task: Task, rows: pl.DataFrame, statistic: Statistic, level: float) -> pl.DataFrame:
+def _by_delong(task: TableTask, rows: pl.DataFrame, statistic: Statistic, level: float) -> pl.DataFrame:
     measure, baseline = statistic.measure, statistic.baseline
     area = measure.over(task.summary) - (0 if baseline is None else baseline.over(task.summary))
     found = task.summary.collect(value=area).join(classical.delong_error(rows, measure, baseline), on=GROUP)
@@ -126,16 +125,14 @@ def _by_delong(task: Task, rows: pl.DataFrame, statistic: Statistic, level: floa
     )
 
 
-def _by_bootstrap(
-    task: Task, rows: pl.DataFrame, statistics: list[Statistic], level: float, resampling: Resampling
-) -> list[pl.DataFrame]:
+def _by_bootstrap(task: TableTask, rows: pl.DataFrame, statistics: list[Statistic], level: float) -> list[pl.DataFrame]:
     kernel = Resampled(task.table.weight)
     values = [each.measure.over(kernel) for each in statistics]
     values += [each.baseline.over(kernel) for each in statistics if each.baseline is not None]
     found = np.full((len(statistics), task.table.size, len(_FOUND)), np.nan)
 
     def fill_in(group: Group) -> None:
-        sample, batches = Sample(kernel, values, group.rows), poisson_counts(group, resampling.resamples)
+        sample, batches = Sample(kernel, values, group.rows), poisson_counts(group, task.request.resamples)
         left_out = jackknife_counts(group)
         # In a small group a call costs more than its arithmetic, so one call does all three kinds of column.
         first = sample(np.hstack([np.ones_like(left_out[:, :1]), left_out, next(batches)]))
@@ -146,7 +143,7 @@ def _by_bootstrap(
             found[i, group.number] = _read_off(each, group, observed[own], resampled[:, own], jackknifed[:, own], level)
 
     with threadpool_limits(1, "blas"):
-        in_threads(fill_in, groups_of(task, rows, resampling.seed))
+        in_threads(fill_in, groups_of(task, rows, task.request.seed))
     return [task.table.every_group.hstack(pl.DataFrame(each, _FOUND, orient="row").fill_nan(None)) for each in found]
 
 

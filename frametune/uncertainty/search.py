@@ -6,13 +6,12 @@ from itertools import chain, combinations
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from frametune.engine.plan import Plan
 from frametune.engine.table import GROUP
+from frametune.engine.task import TablePlan
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.inputs import Input
 from frametune.uncertainty.groups import FEWEST_MEMBERS, Group, groups_of, held_rows
 from frametune.uncertainty.levels import Levels, levels_of
-from frametune.uncertainty.settings import Resampling
 from frametune.uncertainty.threads import in_threads
 from frametune.uncertainty.weakness import Question, Reference, question_of
 
@@ -26,7 +25,7 @@ _SCHEMA = {
 
 
 def search(
-    plan: Plan, over: Mapping[str, Input], *, pairs: bool, bins: int, min_rows: int, fdr: float, resampling: Resampling
+    plan: TablePlan, over: Mapping[str, Input], *, pairs: bool, bins: int, min_rows: int, fdr: float
 ) -> pl.DataFrame:
     """The slices found, with the columns of _SCHEMA and `q_value`."""
     task = plan.task
@@ -40,7 +39,7 @@ def search(
     questions = [question_of(each, task.table.weight) for model in task.models for each in plan.measures(model)]
 
     def test_slices(group: Group, question: Question) -> list[tuple[object, ...]]:
-        reference, model = Reference(question, group, resampling), question.measure.model.name
+        reference, model = Reference(question, group, task.request), question.measure.model.name
         return [
             (group.number, model, *_names(levels, codes), *reference.test(chosen, fdr), reference.value, len(chosen))
             for codes, chosen in _slices(group.rows, cuts, min_rows)
@@ -50,7 +49,7 @@ def search(
         """Model by model, since each holds its draws."""
         return [row for question in questions for row in test_slices(group, question)]
 
-    groups = [group for group in groups_of(task, rows, resampling.seed) if group.rows.height > min_rows]
+    groups = [group for group in groups_of(task, rows, task.request.seed) if group.rows.height > min_rows]
     with threadpool_limits(1, "blas"):
         slices = pl.DataFrame(list(chain.from_iterable(in_threads(test_group, groups))), _SCHEMA, orient="row")
     _warn_of_untested(slices, min_rows)

@@ -1,16 +1,17 @@
 """The options that intervals, comparisons and weak slices share, checked before any row is read."""
 
 import math
-from dataclasses import dataclass
 from numbers import Real
 
 import polars as pl
 
-from frametune.engine.plan import Plan
+from frametune.engine.repeats import repeat_columns
+from frametune.engine.request import Request
+from frametune.engine.task import TablePlan, check_size
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Input, check_option
-from frametune.sources import Data, is_spark
+from frametune.sources import is_spark
 
 CLUSTER = "cluster column"
 """Its key among the extra columns."""
@@ -19,21 +20,22 @@ MOST_GROUPS = 100_000
 MOST_CLASSES = 500
 
 
-@dataclass(frozen=True)
-class Resampling:
-    cluster: Column | None
-    resamples: int
-    seed: int
+def prepare(request: Request, what: str) -> dict[str, Column]:
+    """Checks the options, and gives the extra columns that resampling needs."""
+    if is_spark(request.data):
+        raise FrametuneError(
+            f"{what} needs the rows on one machine, so it does not take a Spark DataFrame. Select the columns, "
+            "sample the rows if they are many, and pass .toArrow()."
+        )
+    check_resampling(request)
+    return {**repeat_columns(request)} if request.cluster is None else {CLUSTER: request.cluster}
 
-    def __post_init__(self) -> None:
-        check_option("resamples", self.resamples, between=(20, 1_000_000), whole=True)
-        check_option("seed", self.seed, whole=True)
-        if isinstance(self.cluster, list | tuple):
-            raise FrametuneError("cluster= takes one column. For a key of several, give pl.struct('a', 'b').")
 
-    @property
-    def extras(self) -> dict[str, Column]:
-        return {} if self.cluster is None else {CLUSTER: self.cluster}
+def check_resampling(request: Request) -> None:
+    check_option("resamples", request.resamples, between=(20, 1_000_000), whole=True)
+    check_option("seed", request.seed, whole=True)
+    if isinstance(request.cluster, list | tuple):
+        raise FrametuneError("cluster= takes one column. For a key of several, give pl.struct('a', 'b').")
 
 
 def check_share(name: str, value: object, example: float) -> None:
@@ -41,15 +43,7 @@ def check_share(name: str, value: object, example: float) -> None:
         raise FrametuneError(f"{name} must be a number above 0 and below 1, such as {example}, not {value!r}.")
 
 
-def refuse_spark(data: Data, what: str) -> None:
-    if is_spark(data):
-        raise FrametuneError(
-            f"{what} needs the rows on one machine, so it does not take a Spark DataFrame. Select the columns, "
-            "sample the rows if they are many, and pass .toArrow()."
-        )
-
-
-def check_table(plan: Plan, what: str) -> None:
+def check_table(plan: TablePlan, what: str) -> None:
     """Refuse a table past the limits now, and one with gaps in its clusters in the next pass."""
     table = plan.task.table
     if table.rows.part_rows < math.inf and table.rows.height > MOST_HELD_ROWS:
@@ -66,8 +60,8 @@ def check_table(plan: Plan, what: str) -> None:
             f"{what} takes at most {MOST_CLASSES} classes one by one, not {len(plan.classes):,}. "
             "Choose some with labels=, or ask for an average."
         )
-    plan.check_size()
-    if cluster := plan.task.predictions.extras.get(CLUSTER):
+    check_size(plan)
+    if cluster := plan.task.extras.get(CLUSTER):
         if cluster.dtype == pl.Object:
             raise FrametuneError(f"{cluster.title} holds Python objects, which are no ids. Give text or numbers.")
 

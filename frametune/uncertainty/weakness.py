@@ -13,8 +13,9 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr
 
-from frametune.engine.plan import Measure
-from frametune.metrics.catalogue import Family
+from frametune.engine.request import Request
+from frametune.metrics.binding import Measure
+from frametune.metrics.catalogue import Family, loss
 from frametune.metrics.inputs import Input
 from frametune.uncertainty import classical
 from frametune.uncertainty.bca import defined, spread, varies
@@ -22,7 +23,6 @@ from frametune.uncertainty.draws import poisson_counts
 from frametune.uncertainty.groups import FEWEST_MEMBERS, MEMBER, Group, row_by_row
 from frametune.uncertainty.kernel import Resampled
 from frametune.uncertainty.sample import MOST_UNITS, Sample
-from frametune.uncertainty.settings import Resampling
 from frametune.uncertainty.steps import Array
 
 _THINNING = 4
@@ -111,13 +111,13 @@ class _Chance:
 class Reference:
     """A group, as what its slices are held against."""
 
-    def __init__(self, question: Question, group: Group, resampling: Resampling) -> None:
-        self._question, self._group, self._resamples = question, group, resampling.resamples
-        self._of_members = self._of_rows = _Chance(question, group, resampling.resamples)
+    def __init__(self, question: Question, group: Group, request: Request) -> None:
+        self._question, self._group, self._resamples = question, group, request.resamples
+        self._of_members = self._of_rows = _Chance(question, group, request.resamples)
         self.value = self._of_members.value
-        if resampling.cluster is not None:
+        if request.cluster is not None:
             # A slice may take whole clusters or cut across them, so it is held against both kinds of chance.
-            self._of_rows = _Chance(question, row_by_row(group), resampling.resamples)
+            self._of_rows = _Chance(question, row_by_row(group), request.resamples)
 
     def test(self, rows: pl.DataFrame, most: float) -> tuple[float | None, float | None]:
         """The slice's value and one-sided p-value, if it can be tested. A p-value over `most` is only a lower bound."""
@@ -150,5 +150,6 @@ class Reference:
         return float(stdtr(freedom, -gap / error)) * (2 if self._question.measure.entry.better == "zero" else 1)
 
     def _worse_way(self, value: float) -> float:
-        better = self._question.measure.entry.better
-        return math.copysign(1, value) if better == "zero" else 1 if better == "lower" else -1
+        """The sign of a change of this value for the worse."""
+        sign = math.copysign(1, value)
+        return float(sign * loss(sign, self._question.measure.entry.better))

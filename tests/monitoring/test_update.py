@@ -98,7 +98,7 @@ def test_a_refused_call_creates_no_file(tmp_path, monkeypatch, db, by):
 def test_jobs_that_update_one_name_at_once_all_arrive(tmp_path):
     code = """
 import sys, warnings
-from tests.store.test_update import night
+from tests.monitoring.test_update import night
 warnings.simplefilter("ignore"); print("ready", flush=True); input()
 night(sys.argv[1], int(sys.argv[2]), ["a"])
 """

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import frametune as ft
+from frametune.engine.request import Request
 from frametune.evaluation.measuring import plan_for
 from frametune.metrics.catalogue import CATALOGUE, Family
 from frametune.uncertainty import sample as sampling
@@ -37,7 +38,7 @@ CASES = {
 
 
 def resampled(data, members, counts, **options):
-    plan = plan_for(data, **{"threshold": None, "top": None, "average": None, "labels": None, **options})
+    plan = plan_for(Request(data, **options), {}, ())
     kernel = Resampled(plan.task.table.weight)
     values = [measure.over(kernel) for measure in plan.measures(plan.task.models[0])]
     return sampling.Sample(kernel, values, held_rows(plan.task).with_columns(pl.Series(MEMBER, members)))(counts)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from frametune.errors import FrametuneError, unknown
+from frametune.metrics.catalogue import loss
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.shortcut import Params
-from frametune.tuning.problem.scoring import loss
 from frametune.tuning.search.candidates import parameter_names
 
 RULES = ("best", "one_std_err", "pct_loss")

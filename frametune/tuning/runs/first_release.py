@@ -32,6 +32,12 @@ def check_fits_still_hold(stored: StoredRun, setup: Setup, candidates: Sequence[
 
 
 def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> str | None:
+    labels = setup.target.labels
+    is_one_of_many = setup.target.positive is not None and labels is not None and len(labels) > 2
+    for entry in setup.scorer.entries:
+        averaged = entry.averages and entry.keywords.keys() & {"average", "labels", "positive"} == {"average"}
+        if is_one_of_many and averaged and entry.name in stored.directions:
+            return f"averaged {entry.name} over all the classes, and not over the positive one and the rest"
     described = [{name: describe(value) for name, value in params.items()} for params in candidates]
     earlier = stored.info.extra["candidates"]
     again = [params for params, text in zip(candidates, described, strict=True) if text in earlier] or [{}]

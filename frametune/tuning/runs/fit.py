@@ -114,17 +114,16 @@ class Fit:
             self._target = self._target.including(unseen)
             scorer = Scorer(self._target, scorer.entries, weighted=setup.dataset.weight is not None)
         predicted = self._predict(setup.dataset.features_at(rows))
-        scored = observed.hstack(predicted.filter(known))
+        scored = observed.hstack(predicted.filter(known)).with_columns(row=rows[known]).drop_nans()
         try:
-            values = scorer(scored, setup.dataset.take(scorer.other_columns, rows[known]))
+            values = scorer(scored, setup.dataset.take(scorer.other_columns, scored["row"].to_numpy()))
         except pl.exceptions.PolarsError as error:
             raise FrametuneError(f"The test rows cannot be scored. {explain(error)}") from error
 
         values = {entry.name: values[entry.name] for entry in scorer.entries}
-        usable = scored.drop_nans()
-        counts = {"n": usable.height}
+        counts = {"n": scored.height}
         if self._target.kind == "binary":
-            counts["n_positive"] = int((usable["truth"] == self._target.positive_label).sum())
+            counts["n_positive"] = int((scored["truth"] == self._target.positive_label).sum())
         metrics = pl.DataFrame(
             {"metric": list(values), "value": pl.Series(values.values(), dtype=pl.Float64), **counts}
         )

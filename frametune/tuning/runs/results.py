@@ -3,10 +3,10 @@
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
-from frametune.metrics.catalogue import Entry, Metric, resolve
+from frametune.metrics.catalogue import Entry, Metric, loss, resolve
 from frametune.store import STANDING, StoredRun
 from frametune.tuning.models.reach import identify
-from frametune.tuning.problem.scoring import Metrics, Scorer, as_list, loss
+from frametune.tuning.problem.scoring import Metrics, Scorer, as_list
 from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
 from frametune.tuning.problem.target import Target
 from frametune.tuning.runs.own_code import has_stored_values

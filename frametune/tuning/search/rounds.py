@@ -7,10 +7,10 @@ from contextlib import closing
 import numpy as np
 
 from frametune.errors import FrametuneError, warn
+from frametune.metrics.catalogue import loss
 from frametune.store import HeldOut, RunWriter
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import FoldId
-from frametune.tuning.problem.scoring import loss
 from frametune.tuning.search.job import Job, Outcome
 from frametune.tuning.search.progress import progress_bar
 from frametune.tuning.search.racing import next_round

@@ -1,46 +1,37 @@
 """The metrics that suit the columns, for when none are named."""
 
-from collections.abc import Mapping
-
 import polars as pl
 
-from frametune.engine.task import Task
+from frametune.engine.task import TableTask
 from frametune.errors import FrametuneError, listing
-from frametune.metrics.catalogue import Entry, resolve
+from frametune.metrics.catalogue import Entry, Family
+from frametune.metrics.defaults import OF_SCORES, Kind, usual
 from frametune.metrics.inputs import Input
 
-REGRESSION = ["rmse", "mae", "r2"]
-BINARY = ["accuracy", "sensitivity", "specificity", "precision", "f1"]
-MULTICLASS = ["accuracy", "balanced_accuracy", "precision", "recall", "f1"]
-PER_CLASS = ["precision", "recall", "specificity", "f1"]
 
-
-def default_metrics(task: Task, average: str | None) -> list[Entry]:
+def default_metrics(task: TableTask) -> list[Entry]:
+    average = task.request.average
     if average == "none":
-        return resolve(PER_CLASS)
+        return usual("per class")
     if not task.has_score:
-        return resolve(_for_estimates(task, average))
-    probabilities = ["log_loss", "brier"] if _are_probabilities(task) else []
-    if task.has_class_scores:
-        return resolve([*([] if average == "micro" else ["roc_auc"]), *probabilities, *MULTICLASS])
-    has_labels = probabilities or task.is_cut_stated or task.has_estimate
-    return resolve(["roc_auc", "average_precision", *probabilities, *(BINARY if has_labels else [])])
+        return usual(_for_estimates(task, average), without=OF_SCORES)
+    has_labels = task.has_probabilities or task.has_class_scores or task.is_cut_stated or task.has_estimate
+    suits = {
+        Family.RANKING: not (task.has_class_scores and average == "micro"),
+        Family.PROBABILITY: task.has_probabilities,
+        Family.LABELS: has_labels,
+    }
+    return usual("multiclass" if task.has_class_scores else "binary", without=[f for f in suits if not suits[f]])
 
 
-def _are_probabilities(task: Task) -> bool:
-    given = [task.score_of(model) for model in task.models]
-    scores = [score for each in given for score in (each.values() if isinstance(each, Mapping) else [each])]
-    return not _anywhere(task, outside=pl.any_horizontal(~score.number.is_between(0, 1) for score in scores))["outside"]
-
-
-def _for_estimates(task: Task, average: str | None) -> list[str]:
+def _for_estimates(task: TableTask, average: str | None) -> Kind:
     truth, estimates = task.truth, [model.estimate for model in task.models if model.estimate]
     if task.positive is not None:
-        return BINARY
+        return "binary"
     if average is not None:
-        return MULTICLASS
+        return "multiclass"
     if not truth.dtype.is_numeric():
-        return BINARY if len(task.classes) <= 2 else MULTICLASS
+        return "binary" if len(task.classes) <= 2 else "multiclass"
 
     def fractional(source: Input) -> pl.Expr:
         return source.number != source.number.floor()
@@ -57,14 +48,14 @@ def _for_estimates(task: Task, average: str | None) -> list[str]:
         estimate_beyond_signs=pl.any_horizontal(beyond(estimate, -1) for estimate in estimates),
     )
     if any(not found[f"truth_beyond_{pair}"] and not found[f"estimate_beyond_{pair}"] for pair in ("bits", "signs")):
-        return BINARY
+        return "binary"
     if found["fraction"] and not found["truth_beyond_bits"]:
         raise FrametuneError(
             f"{truth.title} holds only 0 and 1, and the estimates are fractions. If they are probabilities, pass them "
             "as score=. If this is a regression, name the metrics, as in metrics=['rmse']."
         )
     if found["fraction"]:
-        return REGRESSION
+        return "regression"
     raise FrametuneError(
         f"{truth.title} holds whole numbers, such as {listing(task.table.distinct(truth.label, 4))}, which could be "
         "counts or classes. For counts, name the metrics, as in metrics=['rmse', 'mae']. For classes, give "
@@ -72,6 +63,6 @@ def _for_estimates(task: Task, average: str | None) -> list[str]:
     )
 
 
-def _anywhere(task: Task, **conditions: pl.Expr) -> dict[str, bool]:
+def _anywhere(task: TableTask, **conditions: pl.Expr) -> dict[str, bool]:
     found = task.table.reduce(sums=conditions)
     return {name: bool(found[name].sum()) for name in conditions}
