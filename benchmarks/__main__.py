@@ -14,8 +14,10 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print(f"Python {platform.python_version()} on {os.cpu_count()} cores;", end=" ")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
-    print("\n| job | frametune | peers | measured | goal |\n|---|---|---|---|---|")
+    print("\n| job | frametune | peers | measured |\n|---|---|---|---|")
+    short = []
     for topic in sys.argv[1:] or TOPICS:
         for row in importlib.import_module(f"benchmarks.{topic}").jobs():
-            goal = row.goal if row.met else f"{row.goal}, **missed**"
-            print(f"| {row.job} | {row.ours} | {row.peers} | {row.measured} | {goal} |", flush=True)
+            print(f"| {row.job} | {row.ours} | {row.peers} | {row.measured} |", flush=True)
+            short += [] if row.met else [f"{row.job}: {row.measured}, where {row.goal} is expected"]
+    print("", *short, sep="\n", file=sys.stderr)

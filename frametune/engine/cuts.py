@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from frametune import unstable
 from frametune.engine.table import GROUP
 from frametune.sources import collect
 
@@ -105,14 +106,14 @@ def sorted_keys(rows: pl.DataFrame) -> pl.Series:
     """
     bits = pl.col("score").reinterpret(dtype=pl.UInt64)
     from_top = pl.when(bits < 2**63).then(2**63 - bits).otherwise(bits)  # the same for 0.0 and -0.0
-    packed = from_top.cast(pl.UInt128) * (LAST_INDEX + 1) + pl.col("index")
+    packed = from_top.cast(unstable.UInt128) * (LAST_INDEX + 1) + pl.col("index")
     if GROUP in rows.columns:
         packed += first_key(pl.col(GROUP))
     return collect(rows.lazy().with_row_index().select(key=packed), rows.height).to_series().sort()
 
 
 def first_key(group: pl.Expr) -> pl.Expr:
-    return group.cast(pl.UInt128) * pl.lit(2**96, pl.UInt128)
+    return group.cast(unstable.UInt128) * pl.lit(2**96, unstable.UInt128)
 
 
 def in_key_order(rows: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
+from frametune import unstable
 from frametune.engine.cuts import Outside, amounts
 from frametune.engine.limits import check_whole_group
 from frametune.engine.table import GROUP, Table, aggregate, reduce_by, with_group
@@ -89,11 +90,11 @@ def _range_of(edges: pl.DataFrame, is_grouped: bool) -> pl.Expr:
     if edges.is_empty():
         return pl.lit(0, pl.UInt32)
     lowered = (0.0 - edges["score"]).unique().sort()
-    rank = (0.0 - pl.col("score")).bin_intervals(lowered.to_list(), labels=False)
+    rank = unstable.edges_reached(0.0 - pl.col("score"), lowered.to_list())
     if not is_grouped:
         return rank
     place = pl.col(GROUP).cast(pl.Int64) * (len(lowered) + 1) + rank
-    return place.bin_intervals(edges.select(place).to_series().to_list(), labels=False)
+    return unstable.edges_reached(place, edges.select(place).to_series().to_list())
 
 
 def _outsides(rows: Batches, by: list[str], edges: pl.DataFrame, added: dict[str, pl.Expr]) -> list[Outside]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError
 from frametune.folds.splitmix import GOLDEN, ROUNDS
 
@@ -62,7 +63,7 @@ def _with_word(table: pl.LazyFrame, part: pl.Expr, word: str) -> pl.LazyFrame:
     table = table.with_columns(_as_text(part, name, dtype).str.strip_suffix(" 00:00:00").alias(_TEXT))
     table = table.with_columns(pl.when(text.str.contains(_NUMBER)).then(text).alias(_NUMERAL))
     table = _with_text_word(table, word)
-    integer = pl.when(numeral.str.contains(_INTEGER)).then(numeral).cast(pl.Int128, strict=False)
+    integer = pl.when(numeral.str.contains(_INTEGER)).then(numeral).cast(unstable.Int128, strict=False)
     number = numeral.cast(pl.Float64)
     whole = pl.when(number == number.floor()).then(number).cast(pl.Int64, strict=False)
     value = pl.coalesce(_wrapped(integer), _wrapped(whole), number.reinterpret(dtype=pl.UInt64), word)

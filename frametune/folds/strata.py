@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from frametune import unstable
 from frametune.folds.splitmix import CACHE_SIZED, draws, substream
 
 Codes: TypeAlias = NDArray[np.integer[Any]]
@@ -82,7 +83,7 @@ def _unnamed(columns: list[pl.Series]) -> list[pl.Series]:
 def _as_small_numbers(column: pl.Series) -> Codes | None:
     """The usual labels can index an array, which is much faster than a join."""
     column = column.cast(pl.UInt8) if column.dtype == pl.Boolean else column.to_physical()
-    if column.null_count() or not column.dtype.is_integer() or column.dtype in (pl.Int128, pl.UInt128):
+    if column.null_count() or not column.dtype.is_integer() or column.dtype in (unstable.Int128, unstable.UInt128):
         return None
     numbers = column.to_numpy()
     return numbers if numbers.min() >= 0 and numbers.max() < 2**16 else None

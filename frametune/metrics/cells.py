@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import unknown
 from frametune.metrics.columns import field, ratio
 from frametune.metrics.inputs import Label
@@ -70,7 +71,9 @@ def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[
         pl.struct(key=field("estimate"), tp=none, fp=wrong, fn=none)
     )
     if labels is not None:
-        parts = parts.append(pl.struct(key=pl.lit(None).cast(pl.dtype_of(field("truth"))), tp=0.0, fp=0.0, fn=0.0))
+        parts = parts.append(
+            pl.struct(key=pl.lit(None).cast(unstable.dtype_of(field("truth"))), tp=0.0, fp=0.0, fn=0.0)
+        )
     sums = pl.struct(field("key").alias("class"), *(field(cell).sum().over(field("key")) for cell in CELLS[:3]))
 
     # TN follows from either margin. The smaller answer is exactly zero whenever a margin is.
@@ -84,7 +87,7 @@ def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[
     )
     if labels is None:
         return classes
-    wanted = pl.lit(pl.Series(labels, strict=False)).cast(pl.dtype_of(field("class")), strict=False)
+    wanted = pl.lit(pl.Series(labels, strict=False)).cast(unstable.dtype_of(field("class")), strict=False)
     is_unseen = field("class").is_null()
     count = pl.when(is_unseen).then(len(set(labels)) - (~is_unseen).sum().cast(pl.Float64)).otherwise(1.0)
     kept = classes.list.filter(is_unseen | field("class").is_in(wanted.implode()))

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError
 
 Column: TypeAlias = str | pl.Expr
@@ -45,4 +46,4 @@ def with_types(columns: Sequence[pl.Expr], build: Callable[[list[tuple[pl.Expr, 
         except FrametuneError as error:
             raise pl.exceptions.InvalidOperationError(f"frametune: {error}") from None
 
-    return pl.pipe_with_dtype(columns, build_or_fail)
+    return unstable.pipe_with_dtype(columns, build_or_fail)

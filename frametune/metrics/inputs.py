@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError, listing
 
 Label: TypeAlias = Any
@@ -98,7 +99,7 @@ class Input:
         """How many of the thresholds each score is at least."""
         edges = self.comparable(ascending)
         distinct = edges.unique(maintain_order=True)
-        reached = self.number.bin_intervals(distinct.to_list(), labels=False)
+        reached = unstable.edges_reached(self.number, distinct.to_list())
         if len(distinct) == len(edges):
             return reached
         counts = [0, *edges.search_sorted(distinct, side="right")]

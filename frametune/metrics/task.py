@@ -7,6 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError
 from frametune.metrics.catalogue import Entry
 from frametune.metrics.events import as_labels, holds, plain_pair
@@ -80,7 +81,7 @@ class Task(ABC):
         assert isinstance(model.score, Mapping)
         forecasts_of(self.rows, self.truth, model.score, None)  # refuses a class without a score
         labels = as_labels(self.truth, model.score)
-        best = pl.concat_arr([score.number for score in model.score.values()]).arr.arg_max()
+        best = unstable.place_of_largest([score.number for score in model.score.values()])
         return Input(best.replace_strict(range(len(labels)), labels), labels.dtype, "The highest score")
 
     def estimates_classes(self, model: Model) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from polars.io.plugins import register_io_source
 
+from frametune import unstable
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import column
 from frametune.sources.names import numbered_repeats
@@ -33,7 +33,7 @@ def from_arrow(table: pa.Table, columns: Sequence[str]) -> pl.LazyFrame:
 
 def scan_dataset(dataset: Any, columns: Sequence[str]) -> pl.LazyFrame:
     if all(map(_is_held, dataset.schema.types)):
-        return pl.scan_pyarrow_dataset(dataset)
+        return unstable.scan_pyarrow_dataset(dataset)
     schema = to_frame(pa.Table.from_batches([], dataset.schema)).schema
 
     def batches(
@@ -44,7 +44,7 @@ def scan_dataset(dataset: Any, columns: Sequence[str]) -> pl.LazyFrame:
         for frame in map(to_frame, read):
             yield frame if predicate is None else frame.filter(predicate)
 
-    return _in_own_zones(register_io_source(batches, schema=schema, is_pure=True), dataset.schema, columns)
+    return _in_own_zones(unstable.register_io_source(batches, schema=schema, is_pure=True), dataset.schema, columns)
 
 
 def scan_file(path: Path, *, is_parquet: bool, columns: Sequence[str]) -> pl.LazyFrame | None:

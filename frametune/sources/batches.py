@@ -15,6 +15,7 @@ from typing import TypeAlias
 
 import polars as pl
 
+from frametune import unstable
 from frametune.sources.faults import computing
 
 Step: TypeAlias = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -111,7 +112,7 @@ class Local(Batches):
 
     def _batches(self) -> Iterator[pl.DataFrame]:
         with computing():
-            yield from self.rows.collect_batches(chunk_size=_BATCH_ROWS)
+            yield from unstable.batches_of(self.rows, _BATCH_ROWS)
 
 
 def local_batches(table: pl.LazyFrame, columns: Sequence[pl.Expr]) -> Local:

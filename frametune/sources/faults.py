@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError
 
 
@@ -22,7 +23,7 @@ def unreadable(values: pl.Expr, reason: str) -> pl.Expr:
     def fail(_: pl.Series) -> pl.Series:
         raise QueryError(reason)
 
-    return values.map_batches(fail, return_dtype=pl.self_dtype(), is_elementwise=True)
+    return unstable.mapped(values, fail)
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pyarrow as pa
-from polars.io.plugins import register_io_source
 
+from frametune import unstable
 from frametune.errors import FrametuneError, listing, unknown
 from frametune.sources import databases
 from frametune.sources.arrow import to_frame
@@ -63,7 +63,7 @@ class _Source:
         self._copy: Path | None = None
 
     def scan(self) -> pl.LazyFrame:
-        return register_io_source(self._batches, schema=self._schema, is_pure=True)
+        return unstable.register_io_source(self._batches, schema=self._schema, is_pure=True)
 
     def _batches(
         self, wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None

@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from frametune import unstable
+
 _OFFSET = re.compile(r"(?:UTC?|GMT)?([+-])(\d\d?)(?::?(\d\d))?")
 # Polars has offsets of whole hours only. These regions have kept one of the others for decades.
 _REGIONS = {
@@ -69,7 +71,7 @@ def period_start(times: pl.Expr, zone: str | None, every: str | timedelta) -> pl
         rows = rows.join(moments, on="shown", how="left", maintain_order="left")
         return rows.select(pl.when(is_repeat).then("second").otherwise("first")).to_series()
 
-    return times.map_batches(starts, return_dtype=pl.self_dtype(), is_elementwise=True)
+    return unstable.mapped(times, starts)
 
 
 def earlier(times: pl.Expr, zone: str | None, span: str) -> pl.Expr:

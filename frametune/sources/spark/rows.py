@@ -17,6 +17,7 @@ from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import UserDefinedType
 
+from frametune import unstable
 from frametune.errors import FrametuneError, unknown
 from frametune.metrics.columns import Column, column
 from frametune.sources.arrow import to_frame
@@ -197,8 +198,7 @@ def _with_known_zone(data: DataFrame) -> DataFrame:
 
 
 def _require_row_wise(part: pl.Expr, schema: pl.Schema) -> None:
-    keeps_rows = part.meta.is_length_preserving(schema=schema) or part.meta.is_scalar(schema=schema)
-    if not (keeps_rows and part.meta.is_row_separable(schema=schema)):
+    if not unstable.is_row_wise(part, schema):
         raise FrametuneError(
             f"On Spark an expression sees one batch of rows at a time, and {part} needs them all, as quantiles, "
             "means, windows and dates without a format do. Compute the column in Spark, and pass its name."

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from frametune import unstable
+
 Codes: TypeAlias = Mapping[str, list[float]]
 """The categories of the pandas columns whose categories are numbers, which Polars has no type for."""
 
@@ -35,7 +37,7 @@ def unnamed(values: pl.Series) -> pl.Series:
 
 def is_wide(dtype: pl.DataType) -> bool:
     """Numbers for which NumPy has no type."""
-    return isinstance(dtype, pl.Decimal | pl.Int128 | pl.UInt128)
+    return isinstance(dtype, pl.Decimal | unstable.Int128 | unstable.UInt128)
 
 
 def is_text(dtype: pl.DataType) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
+from frametune import unstable
 from frametune.errors import FrametuneError, listing, warn
 from frametune.sources.file import File, option
 from frametune.sources.files.paths import is_part
@@ -137,7 +138,7 @@ def _survey(source: Path | bytes, skip: int, separator: str, width: int) -> tupl
         return is_bare & (line.str.count_matches(separator, literal=True) == width - 1)
 
     line = pl.col("line")
-    others = pl.scan_lines(source, glob=False).slice(skip).filter(~is_whole(line))
+    others = unstable.scan_lines(source, glob=False).slice(skip).filter(~is_whole(line))
     # Polars drops the inner marks of "a "b" c" and of "a \"b\"" without a word.
     edge, in_quotes = pl.escape_regex(separator), '"[^"]*"'
     earlier_fields = f'^(([^"]|{in_quotes})*{edge})?'
