@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta, tzinfo
+from datetime import timedelta, timezone
 from typing import Any, TypeAlias
 from warnings import catch_warnings
 
@@ -135,8 +135,8 @@ def _from_series(series: Any) -> Any:
         series = series.sparse.to_dense()
     elif isinstance(series.dtype, pd.PeriodDtype):
         series = series.dt.to_timestamp()
-    elif isinstance(series.dtype, pd.DatetimeTZDtype) and not _has_name(series.dt.tz):
-        series = series.dt.tz_localize(None)
+    elif isinstance(series.dtype, pd.DatetimeTZDtype):
+        series = _in_named_zone(series)
     elif series.dtype == object and pd.api.types.infer_dtype(series) == "datetime":
         # Arrow would put every row in the zone of the first.
         zones = {repr(time.tzinfo) for time in series.dropna()}
@@ -157,6 +157,9 @@ def _bands(series: Any) -> list[str]:
     return [str(band) for band in series.cat.categories] if is_cut else []
 
 
-def _has_name(zone: tzinfo) -> bool:
-    """Arrow has no offsets with seconds, and calls dateutil's local zone by its winter's abbreviation."""
-    return type(zone).__name__ != "tzlocal" and not (zone.utcoffset(None) or timedelta(0)) % timedelta(minutes=1)
+def _in_named_zone(times: Any) -> Any:
+    """Arrow has no offsets with seconds, and goes by the abbreviation of a local or fixed zone."""
+    kind, offset = type(times.dt.tz).__name__, times.dt.tz.utcoffset(None) or timedelta(0)
+    if kind == "tzlocal" or offset % timedelta(minutes=1):
+        return times.dt.tz_localize(None)
+    return times.dt.tz_convert(timezone(offset)) if kind in ("tzoffset", "timezone") else times

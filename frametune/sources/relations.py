@@ -12,6 +12,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pyarrow as pa
+from duckdb import DuckDBPyRelation as Relation
 
 from frametune import unstable
 from frametune.errors import FrametuneError, listing, unknown
@@ -24,17 +25,18 @@ from frametune.sources.zones import zone_name
 _BATCH_ROWS = 250_000
 # Left alone, DuckDB caches a file's blocks until most of the machine's memory is taken.
 _SETTINGS = {"memory_limit": "400MB"}
-_ONE_QUERY_AT_A_TIME = threading.Lock()
+# Relations may share a connection. Files take turns apart from them, since a relation may be reading one.
+_RELATIONS_TURN, _FILES_TURN = threading.Lock(), threading.Lock()
 
 
-def scan_relation(relation: duckdb.DuckDBPyRelation, columns: Sequence[str]) -> pl.LazyFrame:
+def scan_relation(relation: Relation, columns: Sequence[str]) -> pl.LazyFrame:
     """The relation, which is run when rows are first needed. `columns` are those expected to be used."""
-    return _Source(lambda: nullcontext(relation), columns).scan()
+    return _Source(lambda: nullcontext(relation), columns, _RELATIONS_TURN).scan()
 
 
 def scan_database(path: Path, table: str | None, columns: Sequence[str]) -> pl.LazyFrame:
     """A table or view of a DuckDB file, which is held only while rows are being copied."""
-    return _Source(partial(_open_table, path, table), columns).scan()
+    return _Source(partial(_open_table, path, table), columns, _FILES_TURN).scan()
 
 
 class _Source:
@@ -46,10 +48,10 @@ class _Source:
     """
 
     def __init__(
-        self, opened: Callable[[], AbstractContextManager[duckdb.DuckDBPyRelation]], expected: Sequence[str]
+        self, opened: Callable[[], AbstractContextManager[Relation]], expected: Sequence[str], turn: threading.Lock
     ) -> None:
-        self._opened = opened
-        with _ONE_QUERY_AT_A_TIME, _explained(), opened() as relation:
+        self._opened, self._turn = opened, turn
+        with self._turn, _explained(), opened() as relation:
             zone = _zone(relation) if any(map(_is_zoned, relation.types)) else None
             selects = [_readable(position, kind, zone) for position, kind in enumerate(relation.types, 1)]
             # DuckDB allows a name twice, and makes the names distinct on their way out.
@@ -74,7 +76,7 @@ class _Source:
             yield frame if predicate is None else frame.filter(predicate)
 
     def _read(self, names: list[str], n_rows: int | None) -> Iterator[pa.RecordBatch]:
-        with _ONE_QUERY_AT_A_TIME, _explained():
+        with self._turn, _explained():
             if n_rows is not None:
                 batches = list(self._run(names, n_rows))
             elif self._copy is None or not set(names) <= set(self._columns):
@@ -109,7 +111,7 @@ def _is_zoned(kind: duckdb.sqltypes.DuckDBPyType) -> bool:
     return str(kind).startswith(("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")) and not str(kind).endswith("]")
 
 
-def _zone(relation: duckdb.DuckDBPyRelation) -> str | None:
+def _zone(relation: Relation) -> str | None:
     """The zone that the user has set, and otherwise UTC, never the machine's. None if Polars has none like it."""
     setting = "(SELECT [value, scope] FROM duckdb_settings() WHERE name = 'TimeZone')"
     [(_, (zone, scope))] = relation.limit(0).aggregate(f"count(*), {setting}").fetchall()
@@ -142,7 +144,7 @@ def _explained() -> Iterator[None]:
 
 
 @contextmanager
-def _open_table(path: Path, table: str | None) -> Iterator[duckdb.DuckDBPyRelation]:
+def _open_table(path: Path, table: str | None) -> Iterator[Relation]:
     with _connect(path) as connection:
         connection.execute("SET TimeZone = 'UTC'")  # A view may work out dates.
         found = connection.sql(

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 
 import duckdb
@@ -127,3 +129,11 @@ def test_iso_text_as_time(values, expected):
 def test_other_values_are_not_times(values):
     with pytest.raises(FrametuneError, match=f"{values[-1]}|Int64"):
         as_time(pl.LazyFrame({"day": values}), "day")
+
+
+def test_a_query_can_read_a_duckdb_file_as_its_data(tmp_path):
+    """In a process of its own, since the failure is a deadlock."""
+    with duckdb.connect(tmp_path / "s.duckdb") as connection:
+        connection.execute("CREATE TABLE s AS FROM range(4)")
+    command = ["sql", "--data", tmp_path / "s.duckdb", "SELECT sum(range) AS total FROM data", "--format", "csv"]
+    assert subprocess.check_output([sys.executable, "-m", "frametune", *command], timeout=120) == b"total\n6\n"

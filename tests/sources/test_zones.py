@@ -118,7 +118,11 @@ def test_a_fixed_offset_has_its_own_days(tmp_path, holder, minutes, year):
 
 
 @pytest.mark.parametrize(
-    "zone", [tz.gettz("America/Denver"), tz.tzoffset(None, 20700), tz.tzlocal(), timezone(HOUR / 7)]
+    "zone",
+    [
+        *(tz.gettz("America/Denver"), tz.tzlocal(), timezone(HOUR / 7), timezone(10 * HOUR, "EST")),
+        *(tz.tzoffset(None, 20700), tz.tzoffset("IST", 19800), tz.tzoffset("EST", 36000)),
+    ],
 )
 def test_other_kinds_of_pandas_zone(zone):
     times = quarter_hours(2026, 2)

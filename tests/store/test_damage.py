@@ -125,3 +125,14 @@ def test_views_of_another_release_are_read_as_ours_and_renewed_by_a_write(db, mo
     assert (in_file(db, SIZES), seen(db, SIZES)) == ([("old", 0)], [("live", 2)])
     record(db, "live", 4)
     assert in_file(db, SIZES) == [("live", 4)]
+
+
+@pytest.mark.parametrize("table", ["metrics", "candidates", "predictions"])
+def test_a_first_release_batch_that_replaces_a_run_must_hold_all_of_it(db, table):
+    save_run(db, candidates=[1])
+    with duckdb.connect(db, read_only=True):
+        save_run(db, candidates=[2], replace=True)
+    (as_first_release(pending.batches(db)[0]) / f"{table}.parquet").unlink()
+    with pytest.raises(ft.FrametuneError, match=f"{table}.parquet is missing"):
+        ft.load_run(db, "run")
+    assert in_file(db, "SELECT DISTINCT candidate FROM ft_predictions") == [(1,)]

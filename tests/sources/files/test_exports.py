@@ -85,3 +85,9 @@ def test_without_quotes_an_extra_field_need_not_be_a_row_name(tmp_path, text, co
     (tmp_path / "t.txt").write_text(text)
     with pytest.raises(FrametuneError, match="row names"):
         open_table(tmp_path / "t.txt", columns=columns)
+
+
+@pytest.mark.parametrize("quoted", ['"say \\"hi\\" C:\\\\"', '"say ""hi"" C:\\"'], ids=["Spark", "Arrow"])
+def test_quotes_beside_a_line_break_in_a_field(folder, quoted):
+    path = folder("csv", f'y,note\n1,"two\nlines"\n0,{quoted}\n')
+    assert open_table(path).collect().rows() == [(1, "two\nlines"), (0, 'say "hi" C:\\')]

@@ -5,9 +5,11 @@ shape of the file is checked here first.
 """
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -49,8 +51,7 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
         recoded(path, file.encoding)  # Raises the more telling error, if the cause is the encoding.
         raise
     may_escape = not regular and (is_part(path) or has_row_names or separator == " ")
-    doubled = _with_doubled_quotes(path, file.encoding, separator) if may_escape else None
-    if doubled and _survey(doubled, ends[at], separator, len(header))[0]:
+    if may_escape and (doubled := _with_doubled_quotes(path, file.encoding, separator, ends[at], len(header))):
         source, regular = doubled, True
     skipped = [] if regular else _ragged_lines(path, file, separator, at + 1, len(header), quoted)
     cells = pl.scan_csv(
@@ -106,8 +107,17 @@ def _has_row_names(head: list[str], rows: Sequence[list[str]], separator: str, p
     return False
 
 
-def _with_doubled_quotes(path: Path, encoding: str, separator: str) -> bytes | None:
-    """The text with \\" inside quotes, which is how Spark and R's write.table write a quotation mark, as CSV has it."""
+def _with_doubled_quotes(path: Path, encoding: str, separator: str, skip: int, width: int) -> bytes | None:
+    """The text with \\" inside quotes, which is how Spark and R's write.table write a quotation mark, as CSV has it.
+
+    None unless that is what makes its rows whole.
+    """
+
+    def is_whole(text: bytes) -> bool:
+        with suppress(csv.Error):
+            rows = csv.reader(islice(io.StringIO(text.decode()), skip, None), delimiter=separator, strict=True)
+            return all(len(row) in (0, width) for row in rows)
+        return False
 
     def doubled(field: re.Match[bytes]) -> bytes:
         return re.sub(rb'\\(["\\])', lambda escape: b'""' if escape[1] == b'"' else escape[1], field[0])
@@ -115,8 +125,9 @@ def _with_doubled_quotes(path: Path, encoding: str, separator: str) -> bytes | N
     with open_text(path, encoding) as stream:
         if not any('\\"' in line for line in stream):
             return None
-    edge = re.escape(separator.encode())
-    return re.sub(rb'(?<![^\n%b])"(?:[^"\\]|\\.)*+"(?![^\n%b])' % (edge, edge), doubled, recoded(path, encoding))
+    edge, text = re.escape(separator.encode()), recoded(path, encoding)
+    mended = re.sub(rb'(?<![^\n%b])"(?:[^"\\]|\\.)*+"(?![^\n%b])' % (edge, edge), doubled, text)
+    return mended if not is_whole(text) and is_whole(mended) else None
 
 
 def _widened(header: list[str], rows: Sequence[list[str]]) -> list[str]:
