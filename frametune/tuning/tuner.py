@@ -1,5 +1,6 @@
 """`tune`: from a model, a table and a grid to a run."""
 
+import numpy as np
 from sklearn.base import clone, is_classifier
 
 from frametune.errors import FrametuneError, unknown
@@ -104,7 +105,7 @@ def tune(
         raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
     target = read_target(dataset, kinds, positive)
     scorer = make_scorer(dataset, target, metrics, balances)
-    forms = forms_for(kinds, dataset.features_at(dataset.resampling.rows[:1]), target.labels)
+    forms = forms_for(kinds, dataset.features_at(np.arange(dataset.data.height)), target.labels)
     setup = Setup(clone(model), forms, dataset, target, scorer, balance, seed)
     check_weights_reach_the_fit(dataset, kinds, balances)
     check_folds_have_classes(setup)

@@ -148,8 +148,10 @@ def test_types_that_a_booster_lacks_are_eased():
     assert_as_by_hand(lightgbm(), table, plain)
 
 
-def test_codes_written_as_text_are_levels_to_histogram_boosting():
+def test_digits_as_text_are_amounts_to_histogram_boosting_unless_a_word_is_among_them():
     table, model = BASE.assign(kind=[f"00{each}" for each in LEVEL]), MODELS["histogram"]()
+    assert_as_by_hand(model, table, table)
+    table.loc[0, "kind"] = "none"
     assert_as_by_hand(model, table, table.astype({"kind": "category"}))
 
 
@@ -193,6 +195,13 @@ def upper(rows):
 def test_lightgbm_after_a_polars_step(nested):
     table, model = BASE.assign(kind=WORDS), make_pipeline(FunctionTransformer(upper), lightgbm())
     model = VotingClassifier([("only", model)], voting="soft") if nested else model
+    assert_as_by_hand(model, pl.from_pandas(table), table.astype({"kind": "category"}), plain=lightgbm())
+
+
+def test_lightgbm_after_a_step_that_turns_pandas_into_polars():
+    table = BASE.assign(kind=WORDS)
+    step = make_column_transformer(("passthrough", ["x"]), remainder="passthrough").set_output(transform="polars")
+    model = make_pipeline(step, lightgbm())
     assert_as_by_hand(model, pl.from_pandas(table), table.astype({"kind": "category"}), plain=lightgbm())
 
 
@@ -278,8 +287,9 @@ def test_coefficients_speak_for_the_positive_label_of_a_numbered_model():
         pl.Series(["NA", "true", "", "2026-01-01"]),
         pl.Series([0.1, 0.7, 1e-3, 9.3], dtype=pl.Float32),
         pl.Series([dt.datetime(2026, 1, 1, hour) for hour in (0, 5, 9, 23)]).dt.replace_time_zone("Asia/Tokyo"),
+        pl.Series([dt.time(hour, 30) for hour in (0, 5, 9, 23)]),
     ],
-    ids=["spaces", "like numbers", "like others", "float32", "zone"],
+    ids=["spaces", "like numbers", "like others", "float32", "zone", "time"],
 )
 def test_a_file_is_predicted_as_the_table_in_it(column, tmp_path):
     table = pl.DataFrame({"kind": column, "y": [1.0, 20.0, 300.0, 4000.0]})[[0, 1, 2, 3] * 4]
@@ -287,6 +297,19 @@ def test_a_file_is_predicted_as_the_table_in_it(column, tmp_path):
     fit = tune(make_pipeline(hour, ft.LinearReg()), table.with_columns(fold=pl.int_range(16) // 8)).fit_best()
     table.head(3).write_csv(tmp_path / "t.csv")
     assert fit.augment(tmp_path / "t.csv")["estimate"].to_list() == fit.augment(table.head(3))["estimate"].to_list()
+
+
+def test_a_file_that_cannot_tell_empty_text_from_missing_says_so(tmp_path):
+    table = pl.DataFrame({"kind": ["", None] * 4, "y": [1.0, 5.0] * 4, "fold": [1] * 4 + [2] * 4})
+    table.write_csv(tmp_path / "t.csv")
+    with pytest.warns(ft.FrametuneWarning, match="empty text from missing"):
+        tune(ft.LinearReg(), table).fit_best().augment(tmp_path / "t.csv")
+
+
+def test_a_category_of_booleans_comes_back_from_a_file(tmp_path):
+    table = BASE.assign(kind=COLUMNS["boolean"].astype("category"))
+    fit, scores = assert_as_by_hand(lightgbm(), table, table)
+    assert fit.augment(held(table, "csv", tmp_path))["score"].to_list() == pytest.approx(scores)
 
 
 def test_stray_spaces_in_a_file_find_their_level(tmp_path):
@@ -304,6 +327,9 @@ def test_text_made_into_categories_is_another_run(db):
         tune(MODELS["selectors"](), table.astype({"kind": "category"}), db=db)
 
 
+GAPPY = {"kind": COLUMNS["text with gaps"]}
+
+
 def voters():
     return VotingClassifier([(name, ExtraTreeClassifier()) for name in "ab"], voting="soft")
 
@@ -313,6 +339,11 @@ def voters():
     [
         (lightgbm, {"kind": WORDS}, "'kind' as ordered categories"),
         (MODELS["selectors"], {"kind": WORDS}, "'kind' as ordered categories"),
+        (
+            lambda: make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression()),
+            GAPPY,
+            "'kind' as ordered",
+        ),
         (voters, {}, "one seed"),
         (lightgbm, {}, None),
         (ft.LogisticReg, {"kind": WORDS}, None),

@@ -44,6 +44,11 @@ def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
 
 
+def reads_as_numbers(values: pl.Series) -> bool:
+    """Text such as "007", which scikit-learn takes for amounts."""
+    return values.dtype == pl.String and values.cast(pl.Float64, strict=False).null_count() == values.null_count()
+
+
 def levels_of(values: pl.Series) -> list[str]:
     if isinstance(values.dtype, pl.Enum):
         return list(values.dtype.categories)

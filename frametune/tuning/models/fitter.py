@@ -121,7 +121,7 @@ class Fitter(Shortcut):
         if has_preprocessing(self.model):
             with seeded(self.seed):
                 for _, step in self._configured(params).steps[:-1]:
-                    rows = _transformed(rows, guarded(Pipeline([("step", step)]), form))
+                    rows = _transformed(rows, guarded(Pipeline([("step", step)])))
         return self.adopt(fold, params, rows)
 
     def _configured(self, params: Params) -> Estimator:
@@ -133,7 +133,7 @@ class Fitter(Shortcut):
 
     def _fit(self, fold: Fold, params: Params, form: Form) -> tuple[Estimator, Prepared]:
         rows, step = self._prepare(fold, params, form), self._last_step(params)
-        if len((alone := guarded(Pipeline([("step", step)]), form)).steps) > 1:
+        if len((alone := guarded(Pipeline([("step", step)]))).steps) > 1:
             step = alone
         return fit(step, _own_copy(rows.fit), _own_copy(rows.truth), _own_copy(fold.weight), seed=self.seed), rows
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from frametune.errors import FrametuneError
 from frametune.linear import LinearReg, LogisticReg
-from frametune.tuning.models.columns import is_text
+from frametune.tuning.models.columns import is_text, reads_as_numbers
 from frametune.tuning.models.estimators import parts
 from frametune.tuning.models.inputs import Form, Layout
 from frametune.tuning.models.lightgbm_guard import aborts_on_polars, is_plain
@@ -62,11 +62,12 @@ def forms_for(models: list[Estimator], features: Features, labels: pl.Series | N
 
 
 def _on_pandas(models: list[Estimator], features: Features, eased: Form) -> list[Form]:
-    # Histogram boosting would read codes such as "007" as amounts.
+    # Histogram boosting would read as amounts any fold that has only the digits of a column of words.
     wants_categories = all(getattr(model, "categorical_features", None) == "from_dtype" for model in models)
-    if wants_categories and pl.String in features.frame.dtypes:
+    if wants_categories and any(each.dtype == pl.String and not reads_as_numbers(each) for each in features.frame):
         return [eased]
     if selectors := [part for part in parts(models) if isinstance(part, make_column_selector)]:
+        features = features[slice(1)]
         own, other = (Layout.of(features).inputs(form, features) for form in (_OWN, eased))
         texts = {label for label, dtype in zip(own.columns, features.frame.dtypes, strict=True) if is_text(dtype)}
         # One that asks for text would pass over categories in silence.

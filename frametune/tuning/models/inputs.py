@@ -108,6 +108,8 @@ class Layout:
         if name in self.levels and (form.text_as_categories or is_category):
             return self._categories(form, values)
         series = (values.cast(pl.String) if is_text(values.dtype) else values).to_pandas()
+        if form.own_types and own and own.dtype == "category":  # Of Booleans or dates.
+            return series.astype(own.dtype)
         has_objects = series.dtype == object or (values.dtype == pl.Boolean and name in self.gappy)
         if form.own_types and (own.dtype == object if own else has_objects):
             return series.astype(object).where(series.notna(), own.gap if own else np.nan)

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import polars as pl
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
@@ -42,9 +43,14 @@ def aborts_on_polars(value: Any) -> bool:
     return is_booster or aborts_on_polars(list(value.get_params(deep=False).values()))
 
 
-def guarded(model: Estimator, form: Form) -> Estimator:
+def may_hand_on_polars(model: Estimator, form: Form) -> bool:
+    outputs = [getattr(part, "_sklearn_output_config", {}).get("transform") for part in parts(model)]
+    return not form.pandas or "polars" in {*outputs, get_config()["transform_output"], *follow(model).libraries}
+
+
+def guarded(model: Estimator) -> Estimator:
     """The model, changed so that Polars text that its steps hand on becomes pandas before it reaches LightGBM."""
-    for pipeline in [part for part in parts(model) if isinstance(part, Pipeline) and not form.pandas]:
+    for pipeline in [part for part in parts(model) if isinstance(part, Pipeline)]:
         for at in reversed(range(len(pipeline.steps))):
             if aborts_on_polars(pipeline.steps[at][1]):
                 pipeline.steps = [*pipeline.steps[:at], (f"to_pandas_{at}", TextToPandas()), *pipeline.steps[at:]]

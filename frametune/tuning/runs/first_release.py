@@ -1,14 +1,16 @@
 """Runs and pickles of the first release, which gave models their text as ordered categories."""
 
+import itertools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn.compose import make_column_selector
+from sklearn.pipeline import Pipeline
 
 from frametune.errors import FrametuneError, listing
 from frametune.store import StoredRun
-from frametune.tuning.models.columns import is_text
+from frametune.tuning.models.columns import is_text, reads_as_numbers
 from frametune.tuning.models.describe import Opaque, describe, restore
 from frametune.tuning.models.estimators import configured, has_like_members, kind_of, parts
 from frametune.tuning.models.forms import AS_IT_IS
@@ -54,8 +56,12 @@ def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> st
     texts = [each for each in frame if is_text(each.dtype)]
     sees_types = has_unknown_part or follow(models).libraries - _BLIND_TO_CATEGORIES
     selects = any(isinstance(part, make_column_selector) for part in parts(models))
-    imputes = any(hasattr(part, "missing_values") for part in parts(models))
-    if changed := [each.name for each in texts if sees_types or selects or (imputes and each.has_nulls())]:
+    # A missing text was None, where it is now NaN. The presets fill it in themselves.
+    sees_gaps = any(isinstance(part, Pipeline) for part in parts(models)) and not any(
+        getattr(part, "__module__", None) == "frametune.tuning.presets" for part in parts(models)
+    )
+    differs = (sees_types or selects or (sees_gaps and each.has_nulls()) or reads_as_numbers(each) for each in texts)
+    if changed := [each.name for each in itertools.compress(texts, differs)]:
         return f"gave the model {listing(changed)} as ordered categories, and not as the table has them"
     others = [each.name for each in frame if each.dtype.is_temporal() or (each.dtype == bool and each.has_nulls())]
     if others and (selects or len(follow(models).digests) > 1):

@@ -13,7 +13,7 @@ from frametune.tuning.models.coefficients import coefficient_table
 from frametune.tuning.models.estimators import configured, fit, predict, title
 from frametune.tuning.models.forms import first_that_works
 from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
-from frametune.tuning.models.lightgbm_guard import guarded, without_idle_guards
+from frametune.tuning.models.lightgbm_guard import guarded, may_hand_on_polars, without_idle_guards
 from frametune.tuning.models.shortcut import Estimator, Features, Rows
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.dataset import beside
@@ -48,7 +48,8 @@ class Fit:
         def fitted(form: Form) -> tuple[Estimator, Labels]:
             inputs = self._layout.inputs(form, features)
             truth, labels = form.truth(training.truth[rows], inputs, training.positive)
-            model = guarded(configured(setup.model, own, seed=setup.seed), form)
+            model = configured(setup.model, own, seed=setup.seed)
+            model = guarded(model) if may_hand_on_polars(model, form) else model
             fit(model, inputs, truth, copy.copy(weight), seed=setup.seed)
             if form != setup.forms[-1]:
                 predict(model, self._layout.inputs(form, features[slice(_ROWS_TO_TRY)]))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, warn
 from frametune.sources import Data, as_pandas, with_text_as_written
 from frametune.tuning.models.columns import Codes, is_text, unnamed, with_levels
 from frametune.tuning.models.inputs import Form, Layout
@@ -22,9 +22,10 @@ def read_new_rows(
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
     features = features_of(frame, list(types), as_pandas(data) if form.own_types else None)
-    columns = [_as_fitted(values, types[values.name]) for values in with_levels(features.frame, codes)]
+    columns = with_levels(features.frame, codes).get_columns()
     if file:
         columns = [_as_before_saving(values, types[values.name], layout) for values in columns]
+    columns = [_as_fitted(values, types[values.name]) for values in columns]
     return frame, replace(features, frame=pl.DataFrame(columns))
 
 
@@ -52,12 +53,21 @@ def _as_before_saving(column: pl.Series, fitted: pl.DataType, layout: Layout) ->
     """Text holds no types, and people type spaces. A level that the model knows stays as it is written."""
     name, values = column.name, unnamed(column)
     if values.dtype != pl.String:
-        return column.cast(fitted) if fitted == pl.Float32 else column
+        return column.cast(fitted) if fitted == pl.Float32 and column.dtype.is_numeric() else column
+    if fitted == pl.Time:
+        times = values.str.to_time("%H:%M:%S%.f", strict=False)
+        return times.alias(name) if times.null_count() == values.null_count() else column
     known = set(layout.levels.get(name, ()))
     spelled: dict[str, str | None] = {}
     for level in set(values.unique()) - {None, *known}:
         tidy = level.strip() if level.strip() in known else unicodedata.normalize("NFC", level.strip())
         spelled[level] = tidy or None
     values = values.replace(spelled) if spelled else values
-    values = values.fill_null("") if "" in known and name not in layout.gappy else values
+    if "" in known and name not in layout.gappy:
+        values = values.fill_null("")
+    elif "" in known and values.has_nulls():
+        warn(
+            f"The model tells empty text from missing text in {name!r}, and in this kind of file both count as "
+            "missing. Pass a Parquet file, or the table itself."
+        )
     return values.alias(name)
