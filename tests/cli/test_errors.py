@@ -1,11 +1,11 @@
 """A mistake gets one message that names the cause, in the words of the command line."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 import frametune as ft
-from frametune.cli.app import with_flags
 
 EVALUATE = "evaluate scores.csv --truth churn"
 TUNE = "tune customers.csv --n-jobs 1"
@@ -78,6 +78,7 @@ def test_an_unforeseen_error_hides_its_traceback_unless_asked(run, monkeypatch):
         run(f"{EVALUATE} --score prob")
 
 
-def test_quoted_values_are_not_taken_for_arguments():
+def test_quoted_values_are_not_taken_for_arguments(run, monkeypatch):
     message = "The model's column holds 'a score=1' and \"it's top=2\". Say positive='a b'."
-    assert with_flags(message) == message.replace("positive=", "--positive ")
+    monkeypatch.setitem(vars(ft), "evaluate", Mock(side_effect=ft.FrametuneError(message)))
+    assert run(f"{EVALUATE} --score prob").err == f"Error: {message.replace('positive=', '--positive ')}\n"

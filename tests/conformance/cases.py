@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from frametune.metrics.catalogue import CATALOGUE, Entry, Family
 from tests.conformance.tables import CLASS_SCORES
+from tests.inside import CATALOGUE, Entry, Family
 
 
 @dataclass(frozen=True, eq=False)

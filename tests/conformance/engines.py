@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 import frametune as ft
-from frametune.metrics.catalogue import Family
 from tests.conformance.cases import Case
 from tests.conformance.matrix import EVERYTHING, NO_ROWS, Answers
 from tests.conformance.tables import tables_of
+from tests.inside import Family
 from tests.sql.bare import literal, query
 
 

@@ -14,8 +14,8 @@ import sklearn
 from scipy import special, stats
 from sklearn import metrics as sk
 
-from frametune.metrics.catalogue import Family
 from tests.conformance.cases import Case
+from tests.inside import Family
 
 
 def _scikit(function):

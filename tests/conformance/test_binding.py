@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE, Family
+from tests.inside import CATALOGUE, Family
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.FrametuneWarning")
 

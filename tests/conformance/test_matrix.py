@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE
 from tests.conformance import engines
 from tests.conformance.cases import CASES
 from tests.conformance.matrix import cases_for, faults
 from tests.conformance.oracles import ORACLES
 from tests.conformance.tables import STACKS
+from tests.inside import CATALOGUE
 
 OTHER_CONTEXTS = [
     (engines.group_by, True),

@@ -2,17 +2,13 @@ import itertools
 
 import pytest
 
-from frametune.sources import batches
-
 
 @pytest.fixture(params=["held", "streamed"])
-def source(request, tmp_path, monkeypatch):
+def source(request, tmp_path, shrink):
     """Turns a frame into an input: itself, or a file that counts as too large and is cut into many parts."""
     if request.param == "held":
         return lambda frame: frame
-    monkeypatch.setattr(batches, "HELD_ROWS", 1)
-    monkeypatch.setattr(batches, "PART_ROWS", 70)
-    monkeypatch.setattr(batches, "_BATCH_ROWS", 150)
+    shrink(held_rows=1, part_rows=70, batch_rows=150)
     paths = (tmp_path / f"{number}.parquet" for number in itertools.count())
 
     def saved(frame):

@@ -7,8 +7,8 @@ import pytest
 from sklearn import metrics as sk
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE, Family
 from tests.evaluation.tables import CLASSES, DATA, B, in_group, scored, values
+from tests.inside import Family, metrics_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
 close = partial(pytest.approx, rel=1e-9, abs=1e-12)
@@ -44,7 +44,7 @@ def test_default_binary_metrics_match_scikit_learn(source, by, weight, digits):
 @pytest.mark.parametrize("family", list(Family))
 def test_every_metric_equals_its_expression(source, family, by, weight):
     data = scored().with_row_index()
-    names = [name for name, entry in CATALOGUE.items() if entry.family is family]
+    names = metrics_of(family)
     truth, prediction = ("amount", "forecast") if family is Family.REGRESSION else ("y", "prob")
     given = {"estimate": prediction, "time": "index"} if family is Family.REGRESSION else {"score": prediction}
     result = ft.evaluate(source(data), truth, metrics=names, by=by, weight=weight, **given)

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE, Family
 from tests.conformance.cases import CASES, Case
 from tests.conformance.tables import STACKS
+from tests.inside import CATALOGUE, Family, metrics_of
 from tests.sql.bare import query
 
 Y, SCORE = [1, 0, 1, 0, 0], [0.9, 0.8, 0.6, 0.3, 0.1]
@@ -18,10 +18,6 @@ TABLE = STACKS["awkward"].filter(pl.col("name").is_in(["plain", "ties"]))
 
 def spoiled(column, value):
     return TABLE.with_columns(pl.when(pl.int_range(pl.len()) == 7).then(value).otherwise(column).alias(column))
-
-
-def family(wanted):
-    return [name for name, entry in CATALOGUE.items() if entry.family is wanted]
 
 
 @pytest.mark.parametrize("metric", CATALOGUE)
@@ -38,13 +34,13 @@ def test_weights_are_finite_numbers(engine, metric):
         engine.value(metric, [1, 0], [1, 0], ["1", "2"])
 
 
-@pytest.mark.parametrize("metric", family(Family.REGRESSION))
+@pytest.mark.parametrize("metric", metrics_of(Family.REGRESSION))
 def test_an_infinite_estimate(engine, metric):
     with engine.refusal("finite"):
         engine.whole(spoiled("forecast", inf), CASES[metric][0])
 
 
-@pytest.mark.parametrize("metric", family(Family.LABELS))
+@pytest.mark.parametrize("metric", metrics_of(Family.LABELS))
 def test_probabilities_passed_as_labels(engine, metric):
     with engine.refusal("threshold"):
         engine.value(metric, Y, SCORE)
@@ -56,7 +52,7 @@ def test_probabilities_passed_as_labels_to_an_average(engine):
 
 
 @pytest.mark.parametrize("bad", [-0.01, 1.01, inf])
-@pytest.mark.parametrize("metric", family(Family.PROBABILITY))
+@pytest.mark.parametrize("metric", metrics_of(Family.PROBABILITY))
 def test_a_probability_outside_zero_to_one(engine, metric, bad):
     with engine.refusal("probabilities"):
         engine.value(metric, Y, [*SCORE[:-1], bad])

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from frametune.metrics.catalogue import CATALOGUE, Family
 from tests.conformance.cases import CASES
 from tests.conformance.engines import has_aggregate
 from tests.conformance.matrix import agree
+from tests.inside import CATALOGUE, Family, metrics_of
 
 _AMOUNTS = st.integers(1, 400).map(lambda quarters: quarters / 4)
 _PROBABILITIES = st.integers(0, 16).map(lambda sixteenths: sixteenths / 16)
@@ -75,7 +75,7 @@ def test_grouped_equals_group_by_group(engine, tables, metric):
         assert agree(grouped[name], engine.whole(tables.filter(name=name), case))
 
 
-@pytest.mark.parametrize("metric", [name for name, entry in CATALOGUE.items() if entry.family is Family.RANKING])
+@pytest.mark.parametrize("metric", metrics_of(Family.RANKING))
 def test_a_monotone_change_of_the_score_keeps_ranking_metrics(engine, tables, metric):
     score = pl.col("score")
     changed = [tables.with_columns(change) for change in (score * 1e6 - 5, score**9, (score / (1 - score)).log())]

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE, Family
 from tests.conformance.cases import Case
+from tests.inside import CATALOGUE, Family
 
 DATA = Path(__file__).parents[1] / "data"
 TIERS = {tier: tier for tier in ("bronze", "silver", "gold")}

@@ -3,7 +3,7 @@
 import re
 
 from docs.generate_metrics import PAGE, page
-from frametune.metrics.catalogue import CATALOGUE
+from tests.inside import CATALOGUE
 from tests.sql.bare import query
 
 

@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.monitoring import grids
 from tests.store.helpers import in_file, seen
 
 pytestmark = pytest.mark.filterwarnings(
@@ -199,8 +198,8 @@ def test_a_later_model_has_sums_on_its_own_scale(db):
     assert len(set(sums.values())) >= 20
 
 
-def test_there_are_no_sums_while_some_groups_lack_curves(db, monkeypatch):
-    monkeypatch.setattr(grids, "MOST_LINES", 2)
+def test_there_are_no_sums_while_some_groups_lack_curves(db, shrink):
+    shrink(recorded_lines=2)
     record(db, night(1))
     with pytest.warns(ft.FrametuneWarning, match="no counts to add up"):
         record(db, pl.concat([night(2), night(3)]))

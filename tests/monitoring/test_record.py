@@ -12,8 +12,6 @@ from polars.testing import assert_frame_equal
 from sklearn import metrics
 
 import frametune as ft
-from frametune.monitoring import grids
-from frametune.store import read
 from tests.store.helpers import ROOT, in_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
@@ -24,7 +22,7 @@ CHURN = pl.read_csv(ROOT / "tests/data/binary_600.csv").with_columns(
 
 
 def stored(db, view, where="true"):
-    with read(db) as connection:
+    with duckdb.connect(db, read_only=True) as connection:
         return connection.sql(f"FROM {view} WHERE {where} ORDER BY ALL").pl()
 
 
@@ -194,8 +192,8 @@ def test_many_groups_take_little_room(db):
     ]
 
 
-def test_past_the_limit_the_metrics_are_stored_without_curves(db, monkeypatch):
-    monkeypatch.setattr(grids, "MOST_LINES", 2)
+def test_past_the_limit_the_metrics_are_stored_without_curves(db, shrink):
+    shrink(recorded_lines=2)
     with pytest.warns(ft.FrametuneWarning, match="without curves"):
         ft.record(CHURN, "churn", score="score_a", by="day", metrics=["brier"], db=db, name="live")
     assert (stored(db, "ft_evaluations").height, stored(db, "ft_curves").height) == (3, 0)

@@ -9,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
 import frametune as ft
-from frametune.reporting import page
 from tests.reporting.conftest import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
@@ -82,8 +81,8 @@ def test_a_pipelines_parameters_go_by_their_own_names(tmp_path):
 
 
 @pytest.mark.parametrize("room", [24_000, 5_000])
-def test_sections_give_up_detail_until_they_fit(room, results, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "_SECTION_BYTES", room)
+def test_sections_give_up_detail_until_they_fit(room, results, tmp_path, shrink):
+    shrink(section_bytes=room)
     text = ft.report(results, tmp_path / "report.html").read_text(encoding="utf-8")
     sections = re.findall(r'<section id="(?:run|evaluation).*?</section>', text, re.DOTALL)
     assert 0 < len("".join(sections).encode()) <= room

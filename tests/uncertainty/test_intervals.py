@@ -10,9 +10,8 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 import frametune as ft
-from frametune.metrics.catalogue import CATALOGUE, Family
-from frametune.uncertainty import draws
 from tests.evaluation.tables import CLASSES, DATA, in_group, scored
+from tests.inside import CATALOGUE, Family, metrics_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning", "error::RuntimeWarning")
 
@@ -84,7 +83,7 @@ def test_rows_that_share_units_give_the_interval_of_a_mean():
 @pytest.mark.parametrize("options", [{}, {"weight": "w", "cluster": "home"}])
 def test_every_metric_gets_an_interval_around_its_value_and_within_its_range(options):
     options = {"ci": 0.95, "resamples": 100, **options}
-    numbers = [name for name, entry in CATALOGUE.items() if entry.family is Family.REGRESSION]
+    numbers = metrics_of(Family.REGRESSION)
     found = [
         ft.evaluate(TABLE, "amount", estimate="forecast", time="day", metrics=[*numbers, OWN], **options),
         ft.evaluate(TABLE, "y", score="prob", top=0.3, metrics=[x for x in CATALOGUE if x not in numbers], **options),
@@ -170,8 +169,8 @@ def test_an_undefined_or_weightless_value_has_no_bounds():
     assert np.isnan(bounds(ft.evaluate(data, "y", score="prob", weight=pl.col("w") * 0, ci=0.9))).all()
 
 
-def test_memory_does_not_grow_with_rows_times_resamples(monkeypatch):
-    monkeypatch.setattr(draws, "_AT_ONCE", 400_000)
+def test_memory_does_not_grow_with_rows_times_resamples(shrink):
+    shrink(draws_at_once=400_000)
     data = scored(4_000)
 
     def peak(resamples):

@@ -4,8 +4,6 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.sources import batches
-from frametune.uncertainty import search, settings
 from tests.evaluation.tables import CLASSES, scored
 
 TABLE = scored().with_columns(lower=1, p_value=1, tags=pl.concat_list("tier"))
@@ -78,10 +76,8 @@ def test_spark_is_refused_by_name_before_it_is_touched(name):
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_too_many_rows_from_disk_or_too_many_groups(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(batches, "HELD_ROWS", 100)
-    monkeypatch.setattr(settings, "MOST_HELD_ROWS", 399)
-    monkeypatch.setattr(settings, "MOST_GROUPS", 2)
+def test_too_many_rows_from_disk_or_too_many_groups(name, tmp_path, shrink):
+    shrink(held_rows=100, resampled_rows=399, resampled_groups=2)
     TABLE.write_parquet(tmp_path / "scores.parquet")
     with pytest.raises(ft.FrametuneError, match="at most 399 rows from disk, not 400"):
         CALLS[name](tmp_path / "scores.parquet", "y")
@@ -89,9 +85,8 @@ def test_too_many_rows_from_disk_or_too_many_groups(name, tmp_path, monkeypatch)
         CALLS[name](TABLE, "y", by="region")
 
 
-def test_too_many_classes_or_slices(monkeypatch):
-    monkeypatch.setattr(settings, "MOST_CLASSES", 2)
-    monkeypatch.setattr(search, "MOST_SLICES", 2)
+def test_too_many_classes_or_slices(shrink):
+    shrink(resampled_classes=2, slices=2)
     with pytest.raises(ft.FrametuneError, match="at most 2 classes"):
         evaluate(TABLE, "tier", score=CLASSES, average="none")
     with pytest.raises(ft.FrametuneError, match="over 2 slices"):

@@ -9,17 +9,17 @@ import pytest
 import frametune as ft
 from frametune.engine.request import Request
 from frametune.evaluation.measuring import plan_for
-from frametune.metrics.catalogue import CATALOGUE, Family
 from frametune.uncertainty import sample as sampling
 from frametune.uncertainty.groups import MEMBER, held_rows
 from frametune.uncertainty.kernel import Resampled
 from tests.evaluation.tables import CLASSES, scored
+from tests.inside import Family, metrics_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning", "error::RuntimeWarning")
 
 
 def named(*families):
-    return [name for name, entry in CATALOGUE.items() if entry.family in families and name != "mase"]
+    return [name for name in metrics_of(*families) if name != "mase"]
 
 
 OWN = ft.Metric("own", lambda truth, estimate, weight=None: (truth - estimate).quantile(0.8), "lower")
@@ -46,8 +46,8 @@ def resampled(data, members, counts, **options):
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize(("weight", "cluster_size"), [(None, 1), (None, 7), ("w", 3)])
-def test_every_metric_equals_its_value_on_the_repeated_rows(case, weight, cluster_size, monkeypatch):
-    monkeypatch.setattr(sampling, "_CELLS", 250)
+def test_every_metric_equals_its_value_on_the_repeated_rows(case, weight, cluster_size, shrink):
+    shrink(resampled_cells=250)
     data = scored(120, digits=1).filter(pl.col("w") > 0)
     members = np.arange(data.height) // cluster_size
     counts = np.random.default_rng(0).poisson(1, (members.max() + 1, 9))

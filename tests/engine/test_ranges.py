@@ -15,7 +15,7 @@ GROUPS = {"in turns": ROW % 10, "in blocks": ROW // 50_000, "one": ROW * 0}
 
 @pytest.mark.parametrize("layout", GROUPS)
 @pytest.mark.parametrize("order", ["classes alternate", "sorted scores"])
-def test_parts_are_even_in_any_order_of_rows(layout, order, tmp_path, monkeypatch):
+def test_parts_are_even_in_any_order_of_rows(layout, order, tmp_path, monkeypatch, shrink):
     y = ROW // (10 if layout == "in turns" else 1) % 2
     score = np.random.default_rng(0).normal(size=ROWS) + 5 * y
     data = pl.DataFrame({"group": GROUPS[layout], "y": y, "score": np.sort(score) if "sorted" in order else score})
@@ -25,8 +25,7 @@ def test_parts_are_even_in_any_order_of_rows(layout, order, tmp_path, monkeypatc
     def measured(self, apply, *rest):
         return map_parts(self, lambda part, rows: sizes.append(rows.height) or apply(part, rows), *rest)
 
-    monkeypatch.setattr(batches, "HELD_ROWS", 1)
-    monkeypatch.setattr(batches, "PART_ROWS", PART_ROWS)
+    shrink(held_rows=1, part_rows=PART_ROWS)
     monkeypatch.setattr(batches.Local, "map_parts", measured)
     found = ft.evaluate(path, "y", score="score", metrics="roc_auc", by="group")
     expected = [roc_auc_score(each["y"], each["score"]) for each in data.partition_by("group")]

@@ -11,8 +11,6 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import f1_score, multilabel_confusion_matrix
 
 import frametune as ft
-from frametune.engine import limits
-from frametune.uncertainty import intervals
 from tests.evaluation.tables import CLASSES, scored
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
@@ -85,16 +83,16 @@ def test_an_option_that_alone_is_past_the_limit_is_refused_unread():
         partial(ft.confusion_matrix, TABLE, "y", score=["prob", "p_a"]),
     ],
 )
-def test_a_result_is_the_same_when_made_group_by_group(call, monkeypatch):
+def test_a_result_is_the_same_when_made_group_by_group(call, shrink):
     whole = call(by="region", weight="w")
-    monkeypatch.setattr(limits, "_STRETCH_ROWS", 1)
+    shrink(stretch_rows=1)
     assert_frame_equal(call(by="region", weight="w"), whole)
 
 
-def test_bounds_are_the_same_when_statistics_take_turns(monkeypatch):
+def test_bounds_are_the_same_when_statistics_take_turns(shrink):
     call = partial(ft.compare, TABLE, "y", score=["prob", "p_a"], metrics=["f1", "brier", "ks"], resamples=50)
     together = call()
-    monkeypatch.setattr(intervals, "_AT_ONCE", 50)
+    shrink(values_at_once=50)
     assert_frame_equal(call(), together)
 
 

@@ -1,0 +1,26 @@
+"""What tests of the public interface need from inside the package: the list of metrics, and smaller limits."""
+
+from frametune.metrics.catalogue import CATALOGUE, Entry, Family
+
+__all__ = ["CATALOGUE", "LIMITS", "Entry", "Family", "metrics_of"]
+
+LIMITS = {
+    "held_rows": "sources.batches.HELD_ROWS",
+    "part_rows": "sources.batches.PART_ROWS",
+    "batch_rows": "sources.batches._BATCH_ROWS",
+    "stretch_rows": "engine.limits._STRETCH_ROWS",
+    "resampled_rows": "uncertainty.settings.MOST_HELD_ROWS",
+    "resampled_groups": "uncertainty.settings.MOST_GROUPS",
+    "resampled_classes": "uncertainty.settings.MOST_CLASSES",
+    "resampled_cells": "uncertainty.sample._CELLS",
+    "draws_at_once": "uncertainty.draws._AT_ONCE",
+    "values_at_once": "uncertainty.intervals._AT_ONCE",
+    "slices": "uncertainty.search.MOST_SLICES",
+    "recorded_lines": "monitoring.grids.MOST_LINES",
+    "section_bytes": "reporting.page._SECTION_BYTES",
+}
+"""The names that the `shrink` fixture takes."""
+
+
+def metrics_of(*families: Family) -> list[str]:
+    return [name for name, entry in CATALOGUE.items() if entry.family in families]
