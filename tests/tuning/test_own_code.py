@@ -63,6 +63,14 @@ ROUTES = {
     "dataclass": "@dataclasses.dataclass(slots=True)\nclass A:\n f: object\nit = A(h.shape)",
     "named tuple": "class A(typing.NamedTuple):\n p: int\nC = A(h.POWER)\ndef it(x): return x ** C.p",
     "enum": "class A(enum.Enum):\n P = h.POWER\ndef it(x): return x ** A.P.value",
+    "query": "P = h.POWER\ndef it(x): return x.query('a > @P')",
+    "eval of pandas": "def it(x): return x.eval('a ** @h.POWER')",
+    "accessor": "import pandas as pd\nclass A:\n def f(self): return h.POWER\n"
+    "pd.api.extensions.register_series_accessor('own')(A)\ndef it(x): return x.dropna().own.f()",
+    "namespace": "class A:\n def f(self): return h.POWER\npl.api.register_expr_namespace('own')(A)\n"
+    "def it(x): return pl.all().own.f()",
+    "partialmethod": "class A(Step):\n def g(self, p): return p\n f = functools.partialmethod(g, h.POWER)\nit = A()",
+    "set_output": "it = FunctionTransformer().set_output(transform='pandas' if h.POWER == 1 else 'polars')",
     "bound method": "class A:\n def f(self, x): return h.shape(x)\nit = A().f",
     "cycle": "def a(x): return it(x) + h.shape(x)\ndef it(x):\n def inner(): return a(x)\n return inner()",
     "array": "W = np.arange(500) * h.POWER\nclass A(Step):\n def f(self): return np.add(W, 1)\nit = A()",

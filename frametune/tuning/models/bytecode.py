@@ -47,6 +47,10 @@ def scan(code: types.CodeType) -> tuple[list[Use], list[tuple[str, Import]]]:
     steps = list(_steps(code))
     uses, imports = list(_uses(steps)), list(_imports(steps))
     for constant in code.co_consts:
+        if isinstance(constant, str):  # pandas' query and eval read a variable as @name.
+            uses += [
+                Use(tuple(path.split(".")), True, None, True, False) for path in re.findall(r"@([\w.]+)", constant)
+            ]
         if isinstance(constant, types.CodeType):
             inner_uses, inner_imports = scan(constant)
             uses += inner_uses

@@ -8,9 +8,10 @@ import logging
 import os
 import random
 import re
+import sys
 import threading
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -140,7 +141,8 @@ class _Walk:
             # Functions may be applied in turn. Other dicts may have the order of a set, which varies by process.
             return "dict", items if self.where and any(map(callable, value.values())) else sorted(items)
         if isinstance(value, types.CodeType):
-            return value.co_code, value.co_names, value.co_exceptiontable, value.co_varnames, text(value.co_consts)
+            constants = (*value.co_consts, *_added_to_frames(value.co_names))
+            return value.co_code, value.co_names, value.co_exceptiontable, value.co_varnames, text(constants)
         if isinstance(value, types.ModuleType):
             return self.module(value)
         if isinstance(value, types.FunctionType | type):
@@ -151,11 +153,13 @@ class _Walk:
             return text(getattr(value, "__func__", value.__name__)), self.text(value.__self__, fitted=True)
         if isinstance(value, property):
             return text((value.fget, value.fset))
+        if isinstance(value, functools.partialmethod):
+            return text((value.func, value.args, value.keywords))
         if isinstance(value, functools.cached_property):
             self.state.add(("cached", value.attrname))
             return text(value.func)
         if is_estimator(value) and not fitted and not isinstance(value, FrozenEstimator):
-            return text(kind), [*settings(value, text)]
+            return text(kind), [*settings(value, text)], getattr(value, "_sklearn_output_config", None)
         if not is_own_module(kind.__module__) and (known := self.library_object(value, text)):
             return known
         reducer = copyreg.dispatch_table.get(kind)
@@ -328,6 +332,18 @@ class _Walk:
             runs_text = name in _RUNS_TEXT and use.path == (name,)
             if runs_text or (_READS_OUTSIDE.fullmatch(name) and not (name == "open" and use.beside_writing_mode)):
                 self.doubt(f"uses {name}")
+
+
+def _added_to_frames(names: Iterable[str]) -> Iterator[object]:
+    """The user's accessors, namespaces and methods that pandas' and Polars' classes have under these names."""
+    modules = filter(None, map(sys.modules.get, ("pandas", "polars")))
+    kinds = [
+        getattr(module, kind, object) for module in modules for kind in ("DataFrame", "LazyFrame", "Series", "Expr")
+    ]
+    for member in (vars(kind)[name] for name in names for kind in kinds if name in vars(kind)):
+        for each in (member, *getattr(member, "__dict__", {}).values()):
+            if isinstance(each, type | types.FunctionType) and is_own_module(each.__module__):
+                yield each
 
 
 def _is_code(value: object) -> bool:
