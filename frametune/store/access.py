@@ -10,6 +10,7 @@ from frametune.sources import databases
 
 # Without a limit, DuckDB caches all that it writes.
 _FRUGAL = {"memory_limit": "300MB", "threads": "2"}
+_IS_STORED = "SELECT path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
 
 
 def connect(path: Path, *, write: bool, frugal: bool = False) -> DuckDBPyConnection:
@@ -17,20 +18,16 @@ def connect(path: Path, *, write: bool, frugal: bool = False) -> DuckDBPyConnect
     if not path.is_file():
         raise FrametuneError(f"There is no results file at '{path}'. Check the path.")
     settings = {"autoload_known_extensions": False, **(_FRUGAL if frugal else {})}
+    cause = ""
     try:
         connection = databases.connect(path, write=write, settings=settings)
-    except duckdb.Error as error:
-        raise _not_a_database(path, "" if "in-memory database" in str(error) else f" ({error})") from error
-    # Given a CSV or Parquet file, DuckDB opens an in-memory database with a view of it.
-    stored = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
-    if connection.execute(stored).fetchall() == [(None,)]:
+        # Given a CSV or Parquet file, DuckDB opens an in-memory database with a view of it, or fails to.
+        if connection.execute(_IS_STORED).fetchall() == [(True,)]:
+            return connection
         connection.close()
-        raise _not_a_database(path, "")
-    return connection
-
-
-def _not_a_database(path: Path, cause: str) -> FrametuneError:
-    return FrametuneError(
+    except duckdb.Error as error:
+        cause = "" if isinstance(error, duckdb.CatalogException) else f" ({error})"
+    raise FrametuneError(
         f"'{path}' cannot be opened as a DuckDB database{cause}. It was left as it is. "
         "Give the path of a results file, or of one that does not exist yet."
     )

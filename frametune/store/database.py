@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import TypeAlias
 
 import duckdb
-import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, warn
@@ -56,24 +55,18 @@ class FileStore:
         """Create the file if there is none, and say whether it is new."""
         if self.path.exists():
             return False
-        with pending.claim(self.path, "the file", wait=_GIVE_UP_AFTER):
-            if self.path.exists():
-                return False
-            try:
+        with pending.claim(self.path, "the file", wait=_GIVE_UP_AFTER), pending.saving(self.path):
+            if is_new := not self.path.exists():
                 self._create()
-            except (OSError, duckdb.Error) as error:
-                raise pending.cannot_save(self.path, error) from error
-        return True
+        return is_new
 
     def claim(self, what: str, *, wait: float) -> AbstractContextManager[None]:
         return pending.claim(self.path, what, wait=wait)
 
     def write(self, batch: Batch) -> None:
         """Save a batch for good. Readers see it at once, SQL clients after `merge`."""
-        try:
+        with pending.saving(self.path):
             pending.write(self.path, batch)
-        except (OSError, pl.exceptions.ComputeError) as error:
-            raise pending.cannot_save(self.path, error) from error
 
     def merge(self, *, wait: float = 0.0) -> Exception | None:
         """Move the pending batches into the file, or return what stood in the way."""

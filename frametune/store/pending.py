@@ -5,6 +5,7 @@ and then renamed, so only a later mishap leaves it incomplete. Its name, `<time>
 by age. The first release wrote neither the checksums nor the subject.
 """
 
+import glob
 import hashlib
 import json
 import os
@@ -18,6 +19,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+import duckdb
 import filelock
 import polars as pl
 
@@ -29,7 +31,7 @@ Batch: TypeAlias = Mapping[str, pl.DataFrame]
 
 CHECKSUMS = "checksums.json"
 
-_BATCH_NAME = re.compile(r"(\d{20})-[0-9a-f]+\.v(\d+)")
+_BATCH_NAME = re.compile(r"\d{20}-[0-9a-f]+\.v\d+")
 _SUBJECT = re.compile(r"-([0-9a-f]{8})[0-9a-f]{12}\.")
 _ABANDONED_AFTER = 3600.0
 
@@ -48,11 +50,9 @@ def folder_of(db: Path) -> Path:
 
 def batches(db: Path) -> list[Path]:
     """The batches that are waiting, oldest first."""
-    found = []
-    for name in _names(db):
-        if match := _BATCH_NAME.fullmatch(name):
-            found.append(folder_of(db) / name)
-            refuse_newer(int(match[2]), found[-1])
+    found = [folder_of(db) / name for name in _names(db)]
+    for batch in found:
+        refuse_newer(int(batch.suffix.removeprefix(".v")), batch)
     return found
 
 
@@ -68,7 +68,7 @@ def subject_in(batch: Path) -> str | None:
 def write(db: Path, batch: Batch) -> None:
     subject = subject_of(next(owner for rows in batch.values() for owner in rows["run" if "run" in rows else "name"]))
     # A clock that was set back must not put this batch before those already waiting.
-    stamps = (int(match[1]) + 1 for match in map(_BATCH_NAME.fullmatch, _names(db)) if match)
+    stamps = (int(name[:20]) + 1 for name in _names(db))
     name = f"{max([time.time_ns(), *stamps]):020}-{subject}{uuid.uuid4().hex[:12]}.v{FORMAT}"
     with scratch(db) as draft:
         for table, rows in batch.items():
@@ -94,7 +94,7 @@ def sources(waiting: Iterable[Path]) -> dict[str, str]:
     found = defaultdict(list)
     for batch in waiting:
         for table, file in files(batch).items():
-            found[table].append(literal(re.sub(r"[\[*?]", r"[\g<0>]", str(file))))
+            found[table].append(literal(glob.escape(str(file))))
     return {
         table: f"read_parquet([{', '.join(paths)}], hive_partitioning = false, union_by_name = true)"
         for table, paths in found.items()
@@ -133,15 +133,13 @@ def scratch(db: Path) -> Iterator[Path]:
 def claim(db: Path, what: str, *, wait: float) -> Iterator[None]:
     """Be the only one, in any process, who writes `what`. The claim ends with the process."""
     lock = filelock.FileLock(folder_of(db) / f"{hashlib.sha256(what.encode()).hexdigest()[:16]}.lock")
-    try:
-        with scratch(db):  # Keeps the folder in place until the lock is in it.
+    with saving(db), scratch(db):  # Keeps the folder in place until the lock is in it.
+        try:
             lock.acquire(timeout=wait)
-    except filelock.Timeout:
-        raise FrametuneError(
-            f"Another call is writing {what} in '{db}' right now. Wait for it to end, or use another name."
-        ) from None
-    except OSError as error:
-        raise cannot_save(db, error) from error
+        except filelock.Timeout:
+            raise FrametuneError(
+                f"Another call is writing {what} in '{db}' right now. Wait for it to end, or use another name."
+            ) from None
     try:
         yield
     finally:
@@ -151,11 +149,15 @@ def claim(db: Path, what: str, *, wait: float) -> Iterator[None]:
         tidy(db)
 
 
-def cannot_save(db: Path, error: Exception) -> FrametuneError:
-    return FrametuneError(
-        f"Cannot save to '{db}': {error}. Check that the disk has room and that the folder is writable, "
-        "then call again; what was saved before is safe."
-    )
+@contextmanager
+def saving(db: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, duckdb.Error, pl.exceptions.ComputeError) as error:
+        raise FrametuneError(
+            f"Cannot save to '{db}': {error}. Check that the disk has room and that the folder is writable, "
+            "then call again; what was saved before is safe."
+        ) from error
 
 
 @contextmanager
@@ -168,6 +170,6 @@ def _durable(path: Path) -> Iterator[BinaryIO]:
 
 def _names(db: Path) -> list[str]:
     try:
-        return sorted(os.listdir(folder_of(db)))
+        return sorted(filter(_BATCH_NAME.fullmatch, os.listdir(folder_of(db))))
     except (FileNotFoundError, NotADirectoryError):
         return []

@@ -156,17 +156,21 @@ def test_export_writes_every_view_with_pending_results(db, tmp_path):
         ft.export(db, folder / "mine.txt")
 
 
-def test_a_file_cut_short_is_named_wherever_the_damage_shows(db):
+@pytest.mark.parametrize(("zeroed", "sign"), [(False, "Could not read enough bytes"), (True, "Corrupt database file")])
+def test_a_file_cut_short_or_zeroed_is_named_wherever_the_damage_shows(db, zeroed, sign):
+    """DuckDB has no type of its own for either, so they are known by these words."""
     save_run(db)
     with duckdb.connect(db) as connection:
         connection.execute("CREATE TABLE noise AS SELECT random() AS x FROM range(300_000)")
 
     def read_while_cut():
         with read(db) as connection:
+            size = db.stat().st_size
             os.truncate(db, 12_288)
+            os.truncate(db, size if zeroed else 12_288)
             connection.execute("SELECT sum(x) FROM noise").fetchall()
 
-    with pytest.raises(ft.FrametuneError, match="is damaged"):
+    with pytest.raises(ft.FrametuneError, match=f"is damaged.*{sign}"):
         read_while_cut()
 
 
