@@ -2,12 +2,14 @@
 
 import itertools
 import sys
+import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sklearn.compose import make_column_selector
 from sklearn.pipeline import Pipeline
 
+from frametune import linear
 from frametune.errors import FrametuneError, listing
 from frametune.store import StoredRun
 from frametune.tuning.models.columns import is_text, reads_as_numbers
@@ -18,8 +20,18 @@ from frametune.tuning.models.inputs import Layout, Own
 from frametune.tuning.models.reach import follow
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.setup import Setup
+from frametune.tuning.problem.target import Target
 
 _BLIND_TO_CATEGORIES = {"", "None", "frametune", "numpy", "scipy", "sklearn", *sys.stdlib_module_names}
+
+# Pickles name these modules. Looking for one imports `frametune.tuning` first, and with it this file.
+_MOVED: dict[str, Any] = {
+    "models.linear": linear,
+    "models.linear.estimators": linear.estimators,
+    "models.linear.encoding": linear.encoding,
+    "problem.task": types.SimpleNamespace(Task=Target),
+}
+sys.modules.update({f"frametune.tuning.{name}": module for name, module in _MOVED.items()})
 
 
 def check_fits_still_hold(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> None:
@@ -69,7 +81,8 @@ def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> st
     return None
 
 
-def layout_of_pickle(state: Mapping[str, Any]) -> Layout:
+def upgraded_fit(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of a `Fit`, from those that were pickled."""
     form, levels, own = state["_form"], state["_categories"], {}
     if form.pandas:
         import pandas as pd
@@ -78,4 +91,4 @@ def layout_of_pickle(state: Mapping[str, Any]) -> Layout:
             if form.text_as_categories or name in state["_codes"]:
                 dtype = pd.CategoricalDtype(pd.to_numeric(known) if name in state["_codes"] else known, ordered=True)
                 own[name] = Own(name, dtype, places={level: at for at, level in enumerate(known)})
-    return Layout(levels, own=own)
+    return {**state, "_target": state["_task"], "_layout": Layout(levels, own=own), "_labels": None}

@@ -20,7 +20,7 @@ from frametune.tuning.problem.dataset import beside
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.scoring import Scorer, explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.runs.first_release import layout_of_pickle
+from frametune.tuning.runs.first_release import upgraded_fit
 from frametune.tuning.runs.new_rows import read_new_rows
 
 _ROWS_TO_TRY = 100
@@ -61,8 +61,7 @@ class Fit:
             raise FrametuneError(f"The candidate {self.params} fails on all training rows. {explain(error)}") from error
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        older = {} if "_layout" in state else {"_layout": layout_of_pickle(state), "_labels": None}
-        vars(self).update(state | older)
+        vars(self).update(state if "_layout" in state else upgraded_fit(state))
 
     def augment(self, data: Data) -> pl.DataFrame:
         """The table with `estimate` added, and for a classifier `score` or a `score_<label>` per class.
