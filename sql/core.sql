@@ -2,6 +2,9 @@
 --
 -- A macro pastes its arguments wherever they are named, and a type error in any branch stops the query before
 -- our own message can. So values are read with try_cast, and nothing here fails on bad input but the guards.
+--
+-- A CASE on types or constants is decided when the query is planned, and the other branch's aggregates are dropped.
+-- That is how a macro pays only for the options that it was given. Each mention of an argument costs planning time.
 
 ---------------------------------------------------------------------------------------------------------------
 -- Values
@@ -12,8 +15,10 @@ CREATE OR REPLACE MACRO _ft_number(x) AS try_cast(x AS DOUBLE);
 CREATE OR REPLACE MACRO _ft_exact_number(x) AS
     CASE WHEN starts_with(typeof(x), 'DECIMAL') THEN try_cast(x::VARCHAR AS DOUBLE) ELSE _ft_number(x) END;
 
-CREATE OR REPLACE MACRO _ft_is_numeric(x) AS
-    regexp_full_match(typeof(x), 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([0-9,]+\)|"NULL"');
+CREATE OR REPLACE MACRO _ft_is_numeric_type(name) AS
+    regexp_full_match(name, 'BOOLEAN|[A-Z]*INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([0-9,]+\)|"NULL"');
+
+CREATE OR REPLACE MACRO _ft_is_numeric(x) AS _ft_is_numeric_type(typeof(x));
 
 CREATE OR REPLACE MACRO _ft_is_present(x) AS
     CASE WHEN typeof(x) IN ('FLOAT', 'DOUBLE') THEN NOT isnan(_ft_number(x)) ELSE x IS NOT NULL END;
@@ -22,8 +27,15 @@ CREATE OR REPLACE MACRO _ft_is_complete(truth, prediction, weight) AS
     _ft_is_present(truth) AND _ft_is_present(prediction) AND NOT isnan(_ft_number(weight));
 
 -- The weight of a row that counts, and null for any other. Kernels take this as `w`.
+-- DuckDB computes a repeated function call once, but a bare CASE at each mention: hence abs.
 CREATE OR REPLACE MACRO _ft_weight(truth, prediction, weight) AS
-    CASE WHEN _ft_is_complete(truth, prediction, weight) THEN nullif(_ft_number(weight), 0) END;
+    abs(CASE WHEN _ft_is_complete(truth, prediction, weight) THEN nullif(_ft_number(weight), 0) END);
+
+-- Whether every row that counts weighs 1. Only a type can tell that before the rows are read, which is why an
+-- aggregate's weight is true by default.
+CREATE OR REPLACE MACRO _ft_is_unweighted(weight) AS typeof(any_value(weight)) = 'BOOLEAN';
+
+CREATE OR REPLACE MACRO _ft_is_given(option) AS typeof(option) <> '"NULL"';
 
 -- A label of any type as text, in which true, 1 and 1.0 are the same.
 CREATE OR REPLACE MACRO _ft_label(x) AS
@@ -31,9 +43,13 @@ CREATE OR REPLACE MACRO _ft_label(x) AS
 
 -- A threshold at the precision of the scores, so that a FLOAT 0.7 reaches the threshold 0.7.
 CREATE OR REPLACE MACRO _ft_cut(threshold, score_type) AS
-    CASE WHEN score_type = 'FLOAT' THEN coalesce(try_cast(threshold AS FLOAT), threshold) ELSE threshold END;
+    coalesce(CASE WHEN score_type = 'FLOAT' THEN try_cast(threshold AS FLOAT) END, threshold);
 
 CREATE OR REPLACE MACRO _ft_ratio(numerator, denominator) AS numerator::DOUBLE / nullif(denominator, 0);
+
+-- The same for long expressions of aggregates, which nullif would have planned twice.
+CREATE OR REPLACE MACRO _ft_quotient(numerator, denominator) AS
+    list_transform([[numerator, denominator]], lambda _terms: _ft_ratio(_terms[1], _terms[2]))[1];
 
 -- Keeps rounding from carrying a value out of its range. Null stays null, and so becomes the NaN of an overflow.
 CREATE OR REPLACE MACRO _ft_clamp(x, low, high) AS
@@ -43,7 +59,8 @@ CREATE OR REPLACE MACRO _ft_clamp(x, low, high) AS
 CREATE OR REPLACE MACRO _ft_ln(x) AS ln(CASE WHEN x > 0 THEN x END);
 
 ---------------------------------------------------------------------------------------------------------------
--- Guards. A problem is a message, or null when all is well.
+-- Guards. A problem is a message, or null when all is well. Looking for one costs more than a metric does, so a
+-- quick test first lets the rows pass that are plainly good.
 
 CREATE OR REPLACE MACRO _ft_raise(problem) AS error('frametune: ' || problem);
 
@@ -59,6 +76,19 @@ CREATE OR REPLACE MACRO _ft_require(condition, message, value) AS
 CREATE OR REPLACE MACRO _ft_is_positive(option) AS _ft_number(option) > 0 AND isfinite(_ft_number(option));
 
 CREATE OR REPLACE MACRO _ft_is_count(option) AS _ft_is_positive(option) AND _ft_number(option) % 1 = 0;
+
+-- Whether x is a condition, 0 or 1. A table's statistics can settle the test of integers without reading them.
+CREATE OR REPLACE MACRO _ft_is_bit(x) AS CASE
+    WHEN typeof(x) = 'BOOLEAN' THEN true
+    WHEN typeof(x) IN ('TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT') THEN try_cast(x AS BIGINT) BETWEEN 0 AND 1
+    ELSE _ft_is_numeric(x) AND _ft_number(x) IN (0, 1)
+END;
+
+CREATE OR REPLACE MACRO _ft_is_weight(x) AS _ft_is_numeric(x) AND _ft_number(x) BETWEEN 0 AND 1e308;
+
+-- Whether an option is a list with something in it, or was left out.
+CREATE OR REPLACE MACRO _ft_is_list(option) AS
+    option IS NULL OR (ends_with(typeof(option), ']') AND len(try_cast(option AS VARCHAR[])) > 0);
 
 -- A string literal is named after itself, quotes included.
 CREATE OR REPLACE MACRO _ft_literal_problem(role, x) AS CASE
@@ -83,27 +113,29 @@ CREATE OR REPLACE MACRO _ft_row_problem(truth, prediction, weight, value_problem
     END END
 );
 
-CREATE OR REPLACE MACRO _ft_binary_problem(role, x, fix) AS
-    CASE WHEN _ft_number(x) NOT IN (0, 1) THEN role || ' holds ' || x::VARCHAR || ', not 0 or 1. ' || fix END;
-
-CREATE OR REPLACE MACRO _ft_score_problem(truth, score, weight, value_problem) AS coalesce(
-    _ft_type_problem('truth', truth, 'Say which label is the event with a condition, such as churn = ''yes''.'),
-    _ft_type_problem('score', score, 'Cast it to a number.'),
-    _ft_row_problem(truth, score, weight, coalesce(
-        _ft_binary_problem('truth', truth, 'Say which label is the event with a condition, such as y = 1.'),
-        value_problem
-    ))
-);
-
 CREATE OR REPLACE MACRO _ft_range_problem(score, fix) AS CASE
     WHEN _ft_number(score) NOT BETWEEN 0 AND 1 THEN 'score holds ' || score::VARCHAR || ', outside [0, 1]. ' || fix
 END;
 
-CREATE OR REPLACE MACRO _ft_probability_problem(score) AS _ft_range_problem(score, 'Pass probabilities.');
+-- `range_fix` is the advice for a score outside [0, 1], or null where any score will do.
+CREATE OR REPLACE MACRO _ft_score_problem(truth, score, weight, range_fix) AS CASE
+    WHEN NOT (
+        _ft_is_bit(truth) AND _ft_is_numeric(score) AND _ft_is_weight(weight)
+        AND (range_fix IS NULL OR _ft_number(score) BETWEEN 0 AND 1)
+    ) THEN coalesce(
+        _ft_type_problem('truth', truth, 'Say which label is the event with a condition, such as churn = ''yes''.'),
+        _ft_type_problem('score', score, 'Cast it to a number.'),
+        _ft_row_problem(truth, score, weight, CASE
+            WHEN _ft_number(truth) NOT IN (0, 1) THEN 'truth holds ' || truth::VARCHAR
+                || ', not 0 or 1. Say which label is the event with a condition, such as y = 1.'
+            ELSE _ft_range_problem(score, range_fix)
+        END)
+    )
+END;
 
 CREATE OR REPLACE MACRO _ft_fraction_problem(role, x) AS CASE
     WHEN _ft_is_numeric(x) AND (_ft_number(x) <> floor(_ft_number(x)) OR abs(_ft_number(x)) > 1e38)
-    THEN role || ' holds ' || x::VARCHAR || ', which is not a label. Apply a threshold to probabilities: prob >= 0.5.'
+    THEN role || ' holds ' || x::VARCHAR || ', which is not a label. Give a score a cut: threshold := 0.5.'
 END;
 
 ---------------------------------------------------------------------------------------------------------------
@@ -115,8 +147,8 @@ CREATE OR REPLACE MACRO _ft_mean(x, w) AS sum(x * w) / sum(w);
 
 ---------------------------------------------------------------------------------------------------------------
 -- Lists, for what needs a group's rows in order. `list_transform([x], lambda _x: ...)[1]` names x, so that it is
--- computed once. Neighbours are reached with list_zip: slicing an outer list per element takes quadratic memory.
--- A field is written (_x).field, because HAVING takes _x.field for a column.
+-- computed once. A lambda may index an outer list, but slicing one per element takes quadratic time and memory.
+-- A slice with a step can crash DuckDB 1.4. HAVING takes _x.field for a column, so it is (_x).field.
 
 -- The weighted mean of a list of (value, weight) pairs, skipping null values.
 CREATE OR REPLACE MACRO _ft_list_mean(pairs) AS list_transform([pairs], lambda _pairs: _ft_ratio(
@@ -126,25 +158,38 @@ CREATE OR REPLACE MACRO _ft_list_mean(pairs) AS list_transform([pairs], lambda _
 
 CREATE OR REPLACE MACRO _ft_doublings(items) AS ceil(log2(coalesce(len(items), 0) + 1))::BIGINT;
 
--- Running sums of zeros and ones, in one pass: the count k lasts from the k-th one until the next.
-CREATE OR REPLACE MACRO _ft_running_count(flags) AS list_transform(
-    [list_filter(list_transform(flags, lambda _flag, _at: _flag::BIGINT * _at), lambda _at: _at > 0)],
-    lambda _ones: flatten(list_transform(
-        list_zip(list_prepend(1, _ones), list_append(_ones, len(flags) + 1)),
-        lambda _gap, _k: repeat([(_k - 1)::DOUBLE], _gap[2] - _gap[1])
-    ))
-)[1];
-
 -- Running sums in log n passes, each adding the list to itself shifted by 1, 2, 4... places.
-CREATE OR REPLACE MACRO _ft_running_sum(weights) AS list_transform([weights], lambda _weights: CASE
-    WHEN list_bool_and(list_transform(_weights, lambda _w: _w IN (0, 1))) THEN _ft_running_count(_weights)
-    ELSE list_reduce(
-        list_prepend(_weights, list_transform(range(_ft_doublings(_weights)), lambda _pass: [2 ** _pass])),
-        lambda _sums, _shift: list_transform(
-            list_zip(_sums, repeat([0::DOUBLE], _shift[1]::BIGINT) || _sums, true), lambda _two: _two[1] + _two[2]
-        )
+CREATE OR REPLACE MACRO _ft_sum_by_shifting(items) AS list_reduce(
+    list_prepend(items, list_transform(range(_ft_doublings(items)), lambda _pass: [2 ** _pass])),
+    lambda _sums, _shift: list_transform(
+        list_zip(_sums, repeat([0::DOUBLE], _shift[1]::BIGINT) || _sums, true), lambda _two: _two[1] + _two[2]
     )
-END)[1];
+);
+
+-- The running sums within each block of eight. Those past the end of the list are null.
+CREATE OR REPLACE MACRO _ft_blocks(x) AS list_transform(
+    list_transform(range(0, len(x), 8), lambda _i: row(
+        x[_i + 1], x[_i + 2], x[_i + 3], x[_i + 4], x[_i + 5], x[_i + 6], x[_i + 7], x[_i + 8]
+    )),
+    lambda _b: [
+        _b[1], _b[1] + _b[2], _b[1] + _b[2] + _b[3], _b[1] + _b[2] + _b[3] + _b[4],
+        _b[1] + _b[2] + _b[3] + _b[4] + _b[5], _b[1] + _b[2] + _b[3] + _b[4] + _b[5] + _b[6],
+        _b[1] + _b[2] + _b[3] + _b[4] + _b[5] + _b[6] + _b[7],
+        _b[1] + _b[2] + _b[3] + _b[4] + _b[5] + _b[6] + _b[7] + _b[8]
+    ]
+);
+
+-- Only the blocks' totals go through the passes, which makes them eight times shorter.
+CREATE OR REPLACE MACRO _ft_running_sum(weights) AS list_transform(
+    list_transform(
+        list_transform([weights], lambda _weights: {size: len(_weights), blocks: _ft_blocks(_weights)}),
+        lambda _in: {
+            sums: flatten((_in).blocks)[:(_in).size],
+            before: _ft_sum_by_shifting(list_transform((_in).blocks, lambda _block: _block[8]))
+        }
+    ),
+    lambda _in: list_transform((_in).sums, lambda _sum, _at: coalesce((_in).before[(_at - 1) >> 3], 0) + _sum)
+)[1];
 
 -- The fields of a null struct that list_zip pads with can hold another group's values, so null is tested first.
 CREATE OR REPLACE MACRO _ft_are_paired(one, other) AS

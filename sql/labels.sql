@@ -1,57 +1,106 @@
--- Metrics of predicted labels, as aggregates: ft_<metric>(truth, estimate, weight := 1). Needs core.sql.
+-- Metrics of predicted labels, as aggregates: ft_<metric>(truth, estimate, weight := true). Needs core.sql.
 -- Without `average`, truth and estimate are conditions or 0/1. With 'macro', 'weighted' or 'micro' they are any
 -- labels, and the average covers the classes seen in the group, or the list given as `labels`.
+-- With `threshold`, the estimate is a score, and a row is predicted positive when score >= threshold.
 
 ---------------------------------------------------------------------------------------------------------------
 -- Kernels. `cells` is a struct {tp, fp, fn, tn}.
 
-CREATE OR REPLACE MACRO _ft_labels_problem(truth, estimate, weight) AS coalesce(
-    _ft_literal_problem('truth', truth),
-    _ft_literal_problem('estimate', estimate),
-    _ft_row_problem(truth, estimate, weight, coalesce(
-        _ft_fraction_problem('truth', truth),
-        _ft_fraction_problem('estimate', estimate),
-        CASE WHEN _ft_is_numeric(truth) <> _ft_is_numeric(estimate) THEN 'truth has type ' || typeof(truth)
-            || ' and estimate ' || typeof(estimate) || ', so their labels cannot match. Use the same labels in both.'
-        END
-    ))
-);
-
-CREATE OR REPLACE MACRO _ft_condition_problem(role, x) AS CASE
-    WHEN NOT _ft_is_numeric(x) OR _ft_number(x) NOT IN (0, 1) THEN role || ' holds ' || x::VARCHAR
-        || ', not 0 or 1. Say which label is the event with a condition, such as churn = ''yes'', '
-        || 'or pass average := ''macro''.'
+CREATE OR REPLACE MACRO _ft_is_plain_label(x, is_binary) AS CASE
+    WHEN is_binary THEN _ft_is_bit(x)
+    WHEN _ft_is_numeric(x) THEN abs(_ft_number(x)) < 1e38 AND _ft_number(x) = floor(_ft_number(x))
+    ELSE NOT starts_with(alias(x), '''')
 END;
+
+CREATE OR REPLACE MACRO _ft_condition_problem(role, x, other_fix) AS CASE
+    WHEN NOT _ft_is_numeric(x) OR _ft_number(x) NOT IN (0, 1) THEN role || ' holds ' || x::VARCHAR
+        || ', not 0 or 1. Say which label is the event with a condition, such as churn = ''yes''' || other_fix
+END;
+
+-- `is_binary` asks for conditions or 0/1.
+CREATE OR REPLACE MACRO _ft_labels_problem(truth, estimate, weight, threshold := NULL, is_binary := false) AS CASE
+    WHEN NOT _ft_is_weight(weight) OR NOT CASE
+        WHEN _ft_is_given(threshold)
+        THEN _ft_is_bit(truth) AND _ft_is_numeric(estimate) AND isnan(_ft_number(threshold)) IS FALSE
+        ELSE _ft_is_plain_label(truth, is_binary) AND _ft_is_plain_label(estimate, is_binary)
+            AND _ft_is_numeric(truth) = _ft_is_numeric(estimate)
+    END THEN coalesce(
+        _ft_literal_problem('truth', truth),
+        CASE
+            WHEN NOT _ft_is_given(threshold) THEN _ft_literal_problem('estimate', estimate)
+            WHEN isnan(_ft_number(threshold)) IS NOT FALSE THEN 'threshold must be a number, such as 0.5.'
+            ELSE _ft_type_problem('score', estimate, 'Cast it to a number, or leave out threshold.')
+        END,
+        _ft_row_problem(truth, estimate, weight, CASE
+            WHEN _ft_is_given(threshold) THEN _ft_condition_problem('truth', truth, '.')
+            ELSE coalesce(
+                _ft_fraction_problem('truth', truth),
+                _ft_fraction_problem('estimate', estimate),
+                CASE
+                    WHEN _ft_is_numeric(truth) <> _ft_is_numeric(estimate) THEN 'truth has type ' || typeof(truth)
+                        || ' and estimate ' || typeof(estimate)
+                        || ', so their labels cannot match. Use the same labels in both.'
+                    WHEN is_binary THEN coalesce(
+                        _ft_condition_problem('truth', truth, ', or pass average := ''macro''.'),
+                        _ft_condition_problem('estimate', estimate, ', or pass threshold or average := ''macro''.')
+                    )
+                END
+            )
+        END)
+    )
+END;
+
+CREATE OR REPLACE MACRO _ft_reaches(score, threshold) AS
+    _ft_exact_number(score) >= _ft_cut(_ft_exact_number(threshold), typeof(score));
+
+-- The prediction of a binary task, as 0 or 1.
+CREATE OR REPLACE MACRO _ft_flag(estimate, threshold) AS
+    CASE WHEN _ft_is_given(threshold) THEN _ft_reaches(estimate, threshold)::DOUBLE ELSE _ft_number(estimate) END;
 
 CREATE OR REPLACE MACRO _ft_is_same_label(a, b) AS
     CASE WHEN _ft_is_numeric(a) THEN try_cast(a AS HUGEINT) = try_cast(b AS HUGEINT) ELSE a::VARCHAR = b::VARCHAR END;
 
+-- y and p are 0 or 1.
 CREATE OR REPLACE MACRO _ft_binary_cells(y, p, w) AS {
-    tp: _ft_sum_where(y AND p, w), fp: _ft_sum_where(NOT y AND p, w),
-    fn: _ft_sum_where(y AND NOT p, w), tn: _ft_sum_where(NOT y AND NOT p, w), share: 1
+    tp: coalesce(sum(w * y * p), 0), fp: coalesce(sum(w * (1 - y) * p), 0),
+    fn: coalesce(sum(w * y * (1 - p)), 0), tn: coalesce(sum(w * (1 - y) * (1 - p)), 0), share: 1
 };
 
--- A list of {key: [truth, estimate], value: weight}. Rows of weight 1 are counted, and so never held in memory.
-CREATE OR REPLACE MACRO _ft_label_pairs(pair, w) AS list_concat(
-    map_entries(histogram(pair) FILTER (w = 1)), list({key: pair, value: w}) FILTER (w <> 1)
+-- The rows as a list of {key: [truth, estimate], value: weight}, which without weights has each pair once.
+-- The aggregate histogram() cannot do this: DuckDB 2 plans it even in a branch that is dropped, and then scans
+-- twice or keeps a copy of the table, which every binary task would pay for.
+CREATE OR REPLACE MACRO _ft_label_pairs(truth, estimate, threshold, w) AS list_transform(
+    list_transform(
+        [list({
+            key: row(
+                truth, CASE WHEN NOT _ft_is_given(threshold) THEN estimate END, _ft_reaches(estimate, threshold)
+            ),
+            value: w
+        }) FILTER (w > 0)],
+        lambda _rows: CASE
+            WHEN list_bool_and(list_transform(_rows, lambda _row: (_row).value = 1))
+            THEN map_entries(list_histogram(list_transform(_rows, lambda _row: (_row).key)))
+            ELSE _rows
+        END
+    )[1],
+    lambda _pair: {
+        key: [_ft_label((_pair).key[1]), coalesce((_pair).key[3]::INTEGER::VARCHAR, _ft_label((_pair).key[2]))],
+        value: (_pair).value
+    }
 );
 
--- True or false for a condition or 0/1, and null for any other label.
-CREATE OR REPLACE MACRO _ft_bit(x) AS
-    CASE WHEN _ft_is_numeric(x) AND _ft_number(x) IN (0, 1) THEN _ft_number(x) = 1 END;
-
 -- As _ft_label_pairs, with the rows of 0/1 summed whatever their weight, so that a binary task holds none.
-CREATE OR REPLACE MACRO _ft_pairs_with_bits(truth, estimate, w) AS list_concat(
+CREATE OR REPLACE MACRO _ft_pairs_with_bits(truth, estimate, threshold, are_bits, w) AS list_concat(
     list_filter(
-        list_transform([_ft_binary_cells(_ft_bit(truth), _ft_bit(estimate), w)], lambda _c: [
+        list_transform([
+            _ft_binary_cells(_ft_number(truth), _ft_flag(estimate, threshold), abs(CASE WHEN are_bits THEN w END))
+        ], lambda _c: [
             {key: ['1', '1'], value: (_c).tp}, {key: ['0', '1'], value: (_c).fp},
             {key: ['1', '0'], value: (_c).fn}, {key: ['0', '0'], value: (_c).tn}
         ])[1],
         lambda _pair: (_pair).value > 0
     ),
-    _ft_label_pairs(
-        [_ft_label(truth), _ft_label(estimate)], CASE WHEN (_ft_bit(truth) = _ft_bit(estimate)) IS NULL THEN w END
-    )
+    _ft_label_pairs(truth, estimate, threshold, CASE WHEN NOT are_bits THEN w END)
 );
 
 -- Per class: a, the weight predicted right; b, the weight it missed; c, the weight it wrongly claimed.
@@ -100,47 +149,50 @@ CREATE OR REPLACE MACRO _ft_averaged_cells(classes, average, labels) AS list_tra
     END
 )[1];
 
-CREATE OR REPLACE MACRO _ft_label_list(labels) AS list_transform(labels, lambda _given: _ft_label(_given))::VARCHAR[];
+-- As _ft_label, for a list.
+CREATE OR REPLACE MACRO _ft_label_list(labels) AS CASE
+    WHEN _ft_is_numeric_type(split_part(typeof(labels), '[', 1)) THEN try_cast(labels AS HUGEINT[])::VARCHAR[]
+    ELSE try_cast(labels AS VARCHAR[])
+END;
 
 CREATE OR REPLACE MACRO _ft_mean_over_cells(formula, parts) AS list_transform([parts], lambda _parts:
     _ft_list_mean(list_zip(list_transform(_parts, formula), list_transform(_parts, lambda _k: (_k).share)))
 )[1];
 
+CREATE OR REPLACE MACRO _ft_average_problem(average, labels) AS CASE
+    WHEN average::VARCHAR NOT IN ('macro', 'weighted', 'micro')
+    THEN 'average must be ''macro'', ''weighted'' or ''micro''. Leave it out for a binary task.'
+    WHEN NOT _ft_is_list(labels) THEN 'labels must be a list of classes: labels := [''a'', ''b''].'
+    WHEN average IS NULL AND labels IS NOT NULL THEN 'labels needs an average, such as average := ''macro''.'
+END;
+
 -- `formula`, a lambda over cells, for a binary task or averaged over the classes.
-CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels, formula) AS _ft_guard_rows(
-    coalesce(
-        _ft_labels_problem(truth, estimate, weight),
-        CASE WHEN average IS NULL AND _ft_is_complete(truth, estimate, weight)
-            THEN coalesce(_ft_condition_problem('truth', truth), _ft_condition_problem('estimate', estimate)) END
-    ),
-    _ft_require(
-        average IN ('macro', 'weighted', 'micro') OR (average IS NULL AND labels IS NULL),
-        'average must be ''macro'', ''weighted'' or ''micro'', or NULL for a binary task without labels.',
+CREATE OR REPLACE MACRO _ft_from_cells(truth, estimate, weight, average, labels, threshold, formula) AS _ft_guard_rows(
+    _ft_labels_problem(truth, estimate, weight, threshold := threshold, is_binary := average IS NULL),
+    _ft_guard(
+        _ft_average_problem(average, labels),
         _ft_mean_over_cells(formula, CASE
             WHEN average IS NULL THEN [_ft_binary_cells(
-                _ft_number(truth) = 1, _ft_number(estimate) = 1, _ft_weight(truth, estimate, weight)
+                _ft_number(truth), _ft_flag(estimate, threshold), _ft_weight(truth, estimate, weight)
             )]
             ELSE _ft_averaged_cells(
-                -- Both branches' aggregates are computed, so a binary task hands this one no rows.
                 _ft_class_cells(
-                    _ft_label_pairs(
-                        CASE WHEN average IS NOT NULL THEN [_ft_label(truth), _ft_label(estimate)] END,
-                        CASE WHEN average IS NOT NULL THEN _ft_weight(truth, estimate, weight) END
-                    ),
+                    _ft_label_pairs(truth, estimate, threshold, _ft_weight(truth, estimate, weight)),
                     labels := _ft_label_list(labels)
                 ),
-                average, _ft_label_list(labels)
+                average::VARCHAR, _ft_label_list(labels)
             )
         END)
     )
 );
 
 -- `formula`, a lambda over the list of every class's cells.
-CREATE OR REPLACE MACRO _ft_from_classes(truth, estimate, weight, formula) AS _ft_guard_rows(
-    _ft_labels_problem(truth, estimate, weight),
-    list_transform(
-        [_ft_class_cells(_ft_pairs_with_bits(truth, estimate, _ft_weight(truth, estimate, weight)))], formula
-    )[1]
+CREATE OR REPLACE MACRO _ft_from_classes(truth, estimate, weight, threshold, formula) AS _ft_guard_rows(
+    _ft_labels_problem(truth, estimate, weight, threshold := threshold),
+    list_transform([_ft_class_cells(_ft_pairs_with_bits(
+        truth, estimate, threshold,
+        _ft_is_bit(truth) AND (_ft_is_given(threshold) OR _ft_is_bit(estimate)), _ft_weight(truth, estimate, weight)
+    ))], formula)[1]
 );
 
 ---------------------------------------------------------------------------------------------------------------
@@ -150,6 +202,10 @@ CREATE OR REPLACE MACRO _ft_recall(cells) AS _ft_ratio((cells).tp, (cells).tp + 
 CREATE OR REPLACE MACRO _ft_specificity(cells) AS _ft_ratio((cells).tn, (cells).tn + (cells).fp);
 CREATE OR REPLACE MACRO _ft_precision(cells) AS _ft_ratio((cells).tp, (cells).tp + (cells).fp);
 CREATE OR REPLACE MACRO _ft_npv(cells) AS _ft_ratio((cells).tn, (cells).tn + (cells).fn);
+CREATE OR REPLACE MACRO _ft_false_positive_rate(cells) AS _ft_ratio((cells).fp, (cells).fp + (cells).tn);
+CREATE OR REPLACE MACRO _ft_false_negative_rate(cells) AS _ft_ratio((cells).fn, (cells).fn + (cells).tp);
+CREATE OR REPLACE MACRO _ft_j_index(cells) AS _ft_recall(cells) + _ft_specificity(cells) - 1;
+CREATE OR REPLACE MACRO _ft_markedness(cells) AS _ft_precision(cells) + _ft_npv(cells) - 1;
 CREATE OR REPLACE MACRO _ft_size(cells) AS ((cells).tp + (cells).tn) + ((cells).fp + (cells).fn);
 CREATE OR REPLACE MACRO _ft_accuracy(cells) AS _ft_ratio((cells).tp + (cells).tn, _ft_size(cells));
 CREATE OR REPLACE MACRO _ft_flagged(cells) AS _ft_ratio((cells).tp + (cells).fp, _ft_size(cells));
@@ -161,86 +217,118 @@ CREATE OR REPLACE MACRO _ft_f_beta(cells, beta) AS
 -- Agreement beyond chance, times the squared total weight.
 CREATE OR REPLACE MACRO _ft_agreement(classes) AS _ft_total(classes, lambda _k: (_k).tp * (_k).tn - (_k).fp * (_k).fn);
 
+CREATE OR REPLACE MACRO _ft_balanced_accuracy(classes) AS list_avg(list_transform(classes, lambda _c: _ft_recall(_c)));
+
+CREATE OR REPLACE MACRO _ft_mcc(classes) AS _ft_clamp(_ft_quotient(_ft_agreement(classes), sqrt(
+    _ft_total(classes, lambda _c: ((_c).tp + (_c).fp) * ((_c).tn + (_c).fn))
+    * _ft_total(classes, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fp))
+)), -1, 1);
+
+CREATE OR REPLACE MACRO _ft_kappa(classes) AS _ft_clamp(_ft_quotient(
+    _ft_agreement(classes), _ft_total(classes, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fn))
+), -1, 1);
+
 ---------------------------------------------------------------------------------------------------------------
 -- Metrics that take any labels as they are
 
 -- Share of the rows predicted right.
-CREATE OR REPLACE MACRO ft_accuracy(truth, estimate, weight := 1) AS _ft_guard_rows(
-    _ft_labels_problem(truth, estimate, weight),
-    _ft_mean(_ft_is_same_label(truth, estimate)::DOUBLE, _ft_weight(truth, estimate, weight))
+CREATE OR REPLACE MACRO ft_accuracy(truth, estimate, weight := true, threshold := NULL) AS _ft_guard_rows(
+    _ft_labels_problem(truth, estimate, weight, threshold := threshold),
+    _ft_mean(
+        CASE
+            WHEN _ft_is_given(threshold) THEN _ft_number(truth) = _ft_flag(estimate, threshold)
+            ELSE _ft_is_same_label(truth, estimate)
+        END::DOUBLE,
+        _ft_weight(truth, estimate, weight)
+    )
 );
 
 -- Mean recall of the classes in the truth.
-CREATE OR REPLACE MACRO ft_balanced_accuracy(truth, estimate, weight := 1) AS
-    _ft_from_classes(truth, estimate, weight, lambda _cs: list_avg(list_transform(_cs, lambda _c: _ft_recall(_c))));
+CREATE OR REPLACE MACRO ft_balanced_accuracy(truth, estimate, weight := true, threshold := NULL) AS
+    _ft_from_classes(truth, estimate, weight, threshold, lambda _classes: _ft_balanced_accuracy(_classes));
 
 -- Matthews' correlation coefficient.
-CREATE OR REPLACE MACRO ft_mcc(truth, estimate, weight := 1) AS
-    _ft_clamp(_ft_from_classes(truth, estimate, weight, lambda _cs: _ft_ratio(_ft_agreement(_cs), sqrt(
-        _ft_total(_cs, lambda _c: ((_c).tp + (_c).fp) * ((_c).tn + (_c).fn))
-        * _ft_total(_cs, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fp))
-    ))), -1, 1);
+CREATE OR REPLACE MACRO ft_mcc(truth, estimate, weight := true, threshold := NULL) AS
+    _ft_from_classes(truth, estimate, weight, threshold, lambda _classes: _ft_mcc(_classes));
 
 -- Cohen's kappa.
-CREATE OR REPLACE MACRO ft_kappa(truth, estimate, weight := 1) AS
-    _ft_clamp(_ft_from_classes(truth, estimate, weight, lambda _cs: _ft_ratio(
-        _ft_agreement(_cs), _ft_total(_cs, lambda _c: ((_c).tp + (_c).fn) * ((_c).tn + (_c).fn))
-    )), -1, 1);
+CREATE OR REPLACE MACRO ft_kappa(truth, estimate, weight := true, threshold := NULL) AS
+    _ft_from_classes(truth, estimate, weight, threshold, lambda _classes: _ft_kappa(_classes));
 
 ---------------------------------------------------------------------------------------------------------------
 -- Metrics that are binary, or averaged over classes
 
 -- Share of the positives that were predicted positive.
-CREATE OR REPLACE MACRO ft_recall(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_recall(_c));
+CREATE OR REPLACE MACRO ft_recall(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_recall(_c));
 
 -- Another name for recall.
-CREATE OR REPLACE MACRO ft_sensitivity(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_recall(_c));
+CREATE OR REPLACE MACRO ft_sensitivity(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_recall(_c));
 
 -- Share of the negatives that were predicted negative.
-CREATE OR REPLACE MACRO ft_specificity(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_specificity(_c));
+CREATE OR REPLACE MACRO ft_specificity(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_specificity(_c));
 
 -- Share of the predicted positives that are positive.
-CREATE OR REPLACE MACRO ft_precision(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_precision(_c));
+CREATE OR REPLACE MACRO ft_precision(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_precision(_c));
 
 -- Share of the predicted negatives that are negative.
-CREATE OR REPLACE MACRO ft_npv(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_npv(_c));
+CREATE OR REPLACE MACRO ft_npv(truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_npv(_c));
 
 -- Share of the negatives that were predicted positive.
-CREATE OR REPLACE MACRO ft_false_positive_rate(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio((_c).fp, (_c).fp + (_c).tn));
+CREATE OR REPLACE MACRO ft_false_positive_rate(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_false_positive_rate(_c));
 
 -- Share of the positives that were predicted negative.
-CREATE OR REPLACE MACRO ft_false_negative_rate(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_ratio((_c).fn, (_c).fn + (_c).tp));
+CREATE OR REPLACE MACRO ft_false_negative_rate(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_false_negative_rate(_c));
 
 -- Harmonic mean of precision and recall.
-CREATE OR REPLACE MACRO ft_f1(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_f_beta(_c, 1));
+CREATE OR REPLACE MACRO ft_f1(truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_f_beta(_c, 1));
 
 -- The F score in which recall counts `beta` times as much as precision.
-CREATE OR REPLACE MACRO ft_f_beta(truth, estimate, weight := 1, average := NULL, labels := NULL, beta := 1) AS
+CREATE OR REPLACE MACRO ft_f_beta(
+    truth, estimate, weight := true, average := NULL, labels := NULL, beta := 1, threshold := NULL
+) AS
     _ft_require(
         _ft_is_positive(beta), 'beta must be a positive number.',
-        _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_f_beta(_c, _ft_number(beta)))
+        _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_f_beta(_c, _ft_number(beta)))
     );
 
 -- Youden's J: sensitivity + specificity - 1.
-CREATE OR REPLACE MACRO ft_j_index(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_recall(_c) + _ft_specificity(_c) - 1);
+CREATE OR REPLACE MACRO ft_j_index(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_j_index(_c));
 
 -- Precision + NPV - 1.
-CREATE OR REPLACE MACRO ft_markedness(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_precision(_c) + _ft_npv(_c) - 1);
+CREATE OR REPLACE MACRO ft_markedness(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_markedness(_c));
 
 -- Share of the rows that were predicted positive.
-CREATE OR REPLACE MACRO ft_detection_prevalence(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_flagged(_c));
+CREATE OR REPLACE MACRO ft_detection_prevalence(
+    truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL
+) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_flagged(_c));
 
 -- Precision over the share of positives.
-CREATE OR REPLACE MACRO ft_lift(truth, estimate, weight := 1, average := NULL, labels := NULL) AS
-    _ft_from_cells(truth, estimate, weight, average, labels, lambda _c: _ft_lift(_c));
+CREATE OR REPLACE MACRO ft_lift(truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL) AS
+    _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_lift(_c));

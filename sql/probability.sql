@@ -1,20 +1,21 @@
--- Metrics of predicted probabilities, as aggregates: ft_<metric>(truth, score, weight := 1). Needs core.sql.
+-- Metrics of predicted probabilities, as aggregates: ft_<metric>(truth, score, weight := true). Needs core.sql.
 
 ---------------------------------------------------------------------------------------------------------------
 -- Kernels
 
 CREATE OR REPLACE MACRO _ft_probability(truth, score, weight, value) AS
-    _ft_guard_rows(_ft_score_problem(truth, score, weight, _ft_probability_problem(score)), value);
+    _ft_guard_rows(_ft_score_problem(truth, score, weight, 'Pass probabilities.'), value);
 
 -- The loss of having given probability p to what happened.
-CREATE OR REPLACE MACRO _ft_surprise(p) AS -ln(least(greatest(p, 2 ** -52), 1 - 2 ** -52));
+CREATE OR REPLACE MACRO _ft_surprise(p) AS
+    -ln(CASE WHEN p BETWEEN 2 ** -52 AND 1 - 2 ** -52 THEN p WHEN p > 0.5 THEN 1 - 2 ** -52 ELSE 2 ** -52 END);
 
-CREATE OR REPLACE MACRO _ft_log_loss(y, p) AS _ft_surprise(CASE WHEN y = 1 THEN p ELSE 1 - p END);
+CREATE OR REPLACE MACRO _ft_log_loss(y, p) AS _ft_surprise(abs((1 - y) - p));
 
 CREATE OR REPLACE MACRO _ft_brier(y, p) AS (p - y) * (p - y);
 
-CREATE OR REPLACE MACRO _ft_bin_count(bins) AS
-    _ft_require(_ft_is_count(bins), 'bins must be a whole number of at least 1.', _ft_number(bins));
+CREATE OR REPLACE MACRO _ft_require_bins(bins, value) AS
+    _ft_require(_ft_is_count(bins), 'bins must be a whole number of at least 1.', value);
 
 -- The bin of a probability, from 0. Comparing with the nearest edge is exact, where floor(p * bins) misplaces 0.29.
 CREATE OR REPLACE MACRO _ft_bin(p, bins, score_type) AS
@@ -44,31 +45,40 @@ CREATE OR REPLACE MACRO _ft_class_scores_problem(truth, score, weight, value_pro
 -- Metrics
 
 -- Mean of -ln(probability given to what happened), clipped at 2⁻⁵².
-CREATE OR REPLACE MACRO ft_log_loss(truth, score, weight := 1) AS _ft_probability(
+CREATE OR REPLACE MACRO ft_log_loss(truth, score, weight := true) AS _ft_probability(
     truth, score, weight, _ft_mean(_ft_log_loss(_ft_number(truth), _ft_number(score)), _ft_weight(truth, score, weight))
 );
 
 -- Mean squared error of the probability.
-CREATE OR REPLACE MACRO ft_brier(truth, score, weight := 1) AS _ft_probability(
+CREATE OR REPLACE MACRO ft_brier(truth, score, weight := true) AS _ft_probability(
     truth, score, weight, _ft_mean(_ft_brier(_ft_number(truth), _ft_number(score)), _ft_weight(truth, score, weight))
 );
 
-CREATE OR REPLACE MACRO _ft_calibration_error(bin, gap, w) AS list_sum(list_transform(
-    _ft_totals_by_key(list({key: bin, a: gap * w, b: 0, c: 0}) FILTER (w > 0)), lambda _bin: abs((_bin).a)
-)) / sum(w);
+CREATE OR REPLACE MACRO _ft_bin_gap(bin, gap, wanted) AS abs(sum(gap * (bin = wanted)::DOUBLE));
+
+-- Up to ten bins have a sum each, so that the default holds no rows. `gap` is weighted.
+CREATE OR REPLACE MACRO _ft_calibration_gaps(bin, gap, bins) AS CASE
+    WHEN bins <= 10 THEN _ft_bin_gap(bin, gap, 0) + _ft_bin_gap(bin, gap, 1) + _ft_bin_gap(bin, gap, 2)
+        + _ft_bin_gap(bin, gap, 3) + _ft_bin_gap(bin, gap, 4) + _ft_bin_gap(bin, gap, 5) + _ft_bin_gap(bin, gap, 6)
+        + _ft_bin_gap(bin, gap, 7) + _ft_bin_gap(bin, gap, 8) + _ft_bin_gap(bin, gap, 9)
+    ELSE list_sum(list_transform(
+        _ft_totals_by_key(list({key: bin, a: gap, b: 0, c: 0}) FILTER (gap IS NOT NULL)), lambda _bin: abs((_bin).a)
+    ))
+END;
 
 -- Mean gap between predicted and observed rates, over `bins` bins of equal width.
-CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := 1, bins := 10) AS
-    _ft_probability(truth, score, weight, _ft_clamp(_ft_calibration_error(
-        _ft_bin(_ft_exact_number(score), _ft_bin_count(bins), typeof(score)),
-        _ft_number(score) - _ft_number(truth),
-        _ft_weight(truth, score, weight)
-    ), 0, 1));
+CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := true, bins := 10) AS
+    _ft_probability(truth, score, weight, _ft_require_bins(bins, _ft_clamp(_ft_calibration_gaps(
+        _ft_bin(_ft_exact_number(score), _ft_number(bins), typeof(score)),
+        (_ft_number(score) - _ft_number(truth)) * _ft_weight(truth, score, weight),
+        _ft_number(bins)
+    ) / sum(_ft_weight(truth, score, weight)), 0, 1)));
 
 -- Log loss with a probability per class: score is MAP {'a': p_a, 'b': p_b, ...}.
-CREATE OR REPLACE MACRO ft_multiclass_log_loss(truth, score, weight := 1) AS _ft_guard_rows(
+CREATE OR REPLACE MACRO ft_multiclass_log_loss(truth, score, weight := true) AS _ft_guard_rows(
     _ft_class_scores_problem(
-        truth, score, weight, list_min(list_transform(map_values(score), lambda _p: _ft_probability_problem(_p)))
+        truth, score, weight,
+        list_min(list_transform(map_values(score), lambda _p: _ft_range_problem(_p, 'Pass probabilities.')))
     ),
     _ft_mean(_ft_surprise(_ft_score_of(truth, score)), _ft_weight(truth, _ft_all_scores(score), weight))
 );

@@ -1,4 +1,4 @@
--- Regression metrics, as aggregates: ft_<metric>(truth, estimate, weight := 1). Needs core.sql.
+-- Regression metrics, as aggregates: ft_<metric>(truth, estimate, weight := true). Needs core.sql.
 
 ---------------------------------------------------------------------------------------------------------------
 -- Kernels
@@ -7,7 +7,10 @@ CREATE OR REPLACE MACRO _ft_error(truth, estimate) AS _ft_number(estimate) - _ft
 
 -- `value`, once the rows have passed the checks of every regression metric and the metric's own.
 CREATE OR REPLACE MACRO _ft_regression(truth, estimate, weight, value, problem := NULL::VARCHAR) AS _ft_guard_rows(
-    coalesce(
+    CASE WHEN problem IS NOT NULL OR NOT (
+        _ft_is_numeric(truth) AND _ft_is_numeric(estimate) AND _ft_is_weight(weight)
+        AND isfinite(_ft_error(truth, estimate))
+    ) THEN coalesce(
         _ft_type_problem('truth', truth, 'Cast it to a number.'),
         _ft_type_problem('estimate', estimate, 'Cast it to a number.'),
         _ft_row_problem(truth, estimate, weight, CASE
@@ -15,22 +18,21 @@ CREATE OR REPLACE MACRO _ft_regression(truth, estimate, weight, value, problem :
             THEN 'truth or estimate holds an infinite value. Filter those rows out, or make them null.'
             ELSE problem
         END)
-    ),
+    ) END,
     value
 );
 
 CREATE OR REPLACE MACRO _ft_mean_loss(truth, estimate, weight, loss, problem := NULL::VARCHAR) AS
     _ft_regression(truth, estimate, weight, _ft_mean(loss, _ft_weight(truth, estimate, weight)), problem := problem);
 
--- The rows that count, as a list of {x, y, w}. Those of weight 1 are folded into one entry at their means,
--- so an unweighted table is never held in memory.
+-- The rows that count, as a list of {x, y, w}. Those of weight 1 are folded into one entry at their means.
 CREATE OR REPLACE MACRO _ft_points(x, y, w) AS list_append(
     list({'x': x, 'y': y, 'w': w}) FILTER (w <> 1),
     {'x': favg(x) FILTER (w = 1), 'y': favg(y) FILTER (w = 1), 'w': count(*) FILTER (w = 1)}
 );
 
 -- Weighted population covariance, centred: the spread within the folded entry plus the spread between entries.
-CREATE OR REPLACE MACRO _ft_covariance(x, y, w) AS list_transform(
+CREATE OR REPLACE MACRO _ft_weighted_covariance(x, y, w) AS list_transform(
     [{points: _ft_points(x, y, w), within: coalesce(covar_pop(x, y) FILTER (w = 1), 0)}],
     lambda _all: list_transform(
         [{
@@ -46,12 +48,26 @@ CREATE OR REPLACE MACRO _ft_covariance(x, y, w) AS list_transform(
     )[1]
 )[1];
 
--- Exactly 0 for a constant, which a rounded mean would not give.
-CREATE OR REPLACE MACRO _ft_variance(x, w) AS
-    CASE WHEN min(x) FILTER (w > 0) = max(x) FILTER (w > 0) THEN 0 ELSE _ft_covariance(x, x, w) END;
+-- Without weights w is 1 or null, so x * w leaves out the rows that do not count.
+CREATE OR REPLACE MACRO _ft_comoment(x, y, w, unweighted) AS
+    CASE WHEN unweighted THEN covar_pop(x * w, y * w) ELSE _ft_weighted_covariance(x, y, w) END;
 
-CREATE OR REPLACE MACRO _ft_correlation(x, y, w) AS
-    _ft_clamp(_ft_ratio(_ft_covariance(x, y, w), sqrt(_ft_variance(x, w)) * sqrt(_ft_variance(y, w))), -1, 1);
+CREATE OR REPLACE MACRO _ft_is_constant(x, w, unweighted) AS
+    CASE WHEN unweighted THEN min(x * w) = max(x * w) ELSE min(x) FILTER (w > 0) = max(x) FILTER (w > 0) END;
+
+CREATE OR REPLACE MACRO _ft_covariance(x, y, weight) AS
+    _ft_comoment(_ft_number(x), _ft_number(y), _ft_weight(x, y, weight), _ft_is_unweighted(weight));
+
+-- Of x, in the rows that have `other` too. Exactly 0 for a constant, which a rounded mean would not give.
+CREATE OR REPLACE MACRO _ft_variance(x, other, weight) AS CASE
+    WHEN _ft_is_constant(_ft_number(x), _ft_weight(x, other, weight), _ft_is_unweighted(weight)) THEN 0
+    ELSE _ft_comoment(_ft_number(x), _ft_number(x), _ft_weight(x, other, weight), _ft_is_unweighted(weight))
+END;
+
+CREATE OR REPLACE MACRO _ft_correlation(x, y, weight) AS _ft_clamp(
+    _ft_quotient(_ft_covariance(x, y, weight), sqrt(_ft_variance(x, y, weight)) * sqrt(_ft_variance(y, x, weight))),
+    -1, 1
+);
 
 -- Weights count as repeated rows, but those that average below 1 are scaled to average 1.
 CREATE OR REPLACE MACRO _ft_sample_size(w) AS greatest(sum(w), count(w));
@@ -72,12 +88,15 @@ CREATE OR REPLACE MACRO _ft_first_past(spans, reach) AS
     list_min(list_transform(spans, lambda _span: CASE WHEN _span[3] > reach THEN _span[1] END));
 
 -- The mean of the lower and upper weighted medians.
-CREATE OR REPLACE MACRO _ft_median(x, w) AS list_transform(
+CREATE OR REPLACE MACRO _ft_weighted_median(x, w) AS list_transform(
     [{spans: _ft_spans(x, w), half: sum(w) / 2}],
     lambda _all: list_transform([(_all).half], lambda _half:
         (_ft_first_past((_all).spans, _half * (1 - 1e-12)) + _ft_first_past((_all).spans, _half * (1 + 1e-12))) / 2
     )[1]
 )[1];
+
+CREATE OR REPLACE MACRO _ft_median(x, w, unweighted) AS
+    CASE WHEN unweighted THEN median(x * w) ELSE _ft_weighted_median(x, w) END;
 
 -- The mean of the spans over a stretch one row long, which for whole weights is linear interpolation.
 CREATE OR REPLACE MACRO _ft_quantile(spans, total, size, q) AS list_transform(
@@ -87,14 +106,13 @@ CREATE OR REPLACE MACRO _ft_quantile(spans, total, size, q) AS list_transform(
     )))
 )[1];
 
-CREATE OR REPLACE MACRO _ft_interquartile_range(x, w) AS list_transform(
-    [{spans: _ft_spans(x, w), total: sum(w), size: _ft_sample_size(w)}],
-    lambda _all: _ft_clamp(
+CREATE OR REPLACE MACRO _ft_interquartile_range(x, w, unweighted) AS _ft_clamp(CASE
+    WHEN unweighted THEN list_reduce(quantile_cont(x * w, [0.25, 0.75]), lambda _low, _high: _high - _low)
+    ELSE list_transform([{spans: _ft_spans(x, w), total: sum(w), size: _ft_sample_size(w)}], lambda _all:
         _ft_quantile((_all).spans, (_all).total, (_all).size, 0.75)
-        - _ft_quantile((_all).spans, (_all).total, (_all).size, 0.25),
-        0, 'inf'::DOUBLE
-    )
-)[1];
+        - _ft_quantile((_all).spans, (_all).total, (_all).size, 0.25)
+    )[1]
+END, 0, 'inf'::DOUBLE);
 
 -- The smaller over the larger of the mean errors above and below the truth.
 CREATE OR REPLACE MACRO _ft_error_balance(e, w) AS list_transform(
@@ -129,28 +147,29 @@ END;
 -- Metrics
 
 -- Mean squared error.
-CREATE OR REPLACE MACRO ft_mse(truth, estimate, weight := 1) AS
+CREATE OR REPLACE MACRO ft_mse(truth, estimate, weight := true) AS
     _ft_mean_loss(truth, estimate, weight, _ft_error(truth, estimate) * _ft_error(truth, estimate));
 
 -- Root mean squared error.
-CREATE OR REPLACE MACRO ft_rmse(truth, estimate, weight := 1) AS sqrt(ft_mse(truth, estimate, weight := weight));
+CREATE OR REPLACE MACRO ft_rmse(truth, estimate, weight := true) AS sqrt(ft_mse(truth, estimate, weight := weight));
 
 -- Mean absolute error.
-CREATE OR REPLACE MACRO ft_mae(truth, estimate, weight := 1) AS
+CREATE OR REPLACE MACRO ft_mae(truth, estimate, weight := true) AS
     _ft_mean_loss(truth, estimate, weight, abs(_ft_error(truth, estimate)));
 
 -- Median absolute error.
-CREATE OR REPLACE MACRO ft_median_ae(truth, estimate, weight := 1) AS _ft_regression(
-    truth, estimate, weight, _ft_median(abs(_ft_error(truth, estimate)), _ft_weight(truth, estimate, weight))
+CREATE OR REPLACE MACRO ft_median_ae(truth, estimate, weight := true) AS _ft_regression(
+    truth, estimate, weight,
+    _ft_median(abs(_ft_error(truth, estimate)), _ft_weight(truth, estimate, weight), _ft_is_unweighted(weight))
 );
 
 -- Largest absolute error.
-CREATE OR REPLACE MACRO ft_max_error(truth, estimate, weight := 1) AS _ft_regression(
+CREATE OR REPLACE MACRO ft_max_error(truth, estimate, weight := true) AS _ft_regression(
     truth, estimate, weight, max(abs(_ft_error(truth, estimate))) FILTER (_ft_weight(truth, estimate, weight) > 0)
 );
 
 -- Mean of estimate minus truth.
-CREATE OR REPLACE MACRO ft_bias(truth, estimate, weight := 1) AS
+CREATE OR REPLACE MACRO ft_bias(truth, estimate, weight := true) AS
     _ft_mean_loss(truth, estimate, weight, _ft_error(truth, estimate));
 
 -- The mean of |error| / scale, and null if any row's scale is 0.
@@ -159,59 +178,56 @@ CREATE OR REPLACE MACRO _ft_relative_error(truth, estimate, weight, scale) AS
     * CASE WHEN min(scale) FILTER (_ft_weight(truth, estimate, weight) > 0) > 0 THEN 1 END;
 
 -- Mean absolute error relative to the truth, as a fraction.
-CREATE OR REPLACE MACRO ft_mape(truth, estimate, weight := 1) AS
+CREATE OR REPLACE MACRO ft_mape(truth, estimate, weight := true) AS
     _ft_relative_error(truth, estimate, weight, abs(_ft_number(truth)));
 
 -- Mean absolute error relative to the mean size of truth and estimate.
-CREATE OR REPLACE MACRO ft_smape(truth, estimate, weight := 1) AS
+CREATE OR REPLACE MACRO ft_smape(truth, estimate, weight := true) AS
     _ft_relative_error(truth, estimate, weight, (abs(_ft_number(truth)) + abs(_ft_number(estimate))) / 2);
 
 -- Root mean squared error of ln(1 + value).
-CREATE OR REPLACE MACRO ft_rmsle(truth, estimate, weight := 1) AS sqrt(_ft_mean_loss(
+CREATE OR REPLACE MACRO ft_rmsle(truth, estimate, weight := true) AS sqrt(_ft_mean_loss(
     truth, estimate, weight, _ft_ln((1 + _ft_number(estimate)) / (1 + _ft_number(truth))) ** 2,
     problem := CASE WHEN _ft_number(truth) <= -1 OR _ft_number(estimate) <= -1
         THEN 'rmsle needs truth and estimate above -1. Clip them, or use ft_rmse.' END
 ));
 
 -- 1 - SSE / SST.
-CREATE OR REPLACE MACRO ft_r2(truth, estimate, weight := 1) AS _ft_clamp(1 - _ft_ratio(
-    ft_mse(truth, estimate, weight := weight), _ft_variance(_ft_number(truth), _ft_weight(truth, estimate, weight))
+CREATE OR REPLACE MACRO ft_r2(truth, estimate, weight := true) AS _ft_clamp(1 - _ft_quotient(
+    ft_mse(truth, estimate, weight := weight), _ft_variance(truth, estimate, weight)
 ), '-inf'::DOUBLE, 1);
 
 -- Pearson's correlation, squared.
-CREATE OR REPLACE MACRO ft_squared_correlation(truth, estimate, weight := 1) AS _ft_regression(
-    truth, estimate, weight,
-    _ft_correlation(_ft_number(truth), _ft_number(estimate), _ft_weight(truth, estimate, weight)) ** 2
-);
+CREATE OR REPLACE MACRO ft_squared_correlation(truth, estimate, weight := true) AS
+    _ft_regression(truth, estimate, weight, _ft_correlation(truth, estimate, weight) ** 2);
 
 -- Lin's concordance correlation, with sample variances.
-CREATE OR REPLACE MACRO ft_ccc(truth, estimate, weight := 1) AS _ft_clamp(_ft_ratio(
-    2 * _ft_covariance(_ft_number(truth), _ft_number(estimate), _ft_weight(truth, estimate, weight)),
-    _ft_variance(_ft_number(truth), _ft_weight(truth, estimate, weight))
-    + _ft_variance(_ft_number(estimate), _ft_weight(truth, estimate, weight))
+CREATE OR REPLACE MACRO ft_ccc(truth, estimate, weight := true) AS _ft_clamp(_ft_quotient(
+    2 * _ft_covariance(truth, estimate, weight),
+    _ft_variance(truth, estimate, weight) + _ft_variance(estimate, truth, weight)
     + ft_bias(truth, estimate, weight := weight) ** 2 * _ft_bessel(_ft_weight(truth, estimate, weight))
 ), -1, 1);
 
 -- The truth's sample standard deviation over the RMSE.
-CREATE OR REPLACE MACRO ft_rpd(truth, estimate, weight := 1) AS sqrt(_ft_ratio(
-    _ft_variance(_ft_number(truth), _ft_weight(truth, estimate, weight)),
+CREATE OR REPLACE MACRO ft_rpd(truth, estimate, weight := true) AS sqrt(_ft_quotient(
+    _ft_variance(truth, estimate, weight),
     ft_mse(truth, estimate, weight := weight) * _ft_bessel(_ft_weight(truth, estimate, weight))
 ));
 
 -- The truth's interquartile range over the RMSE.
-CREATE OR REPLACE MACRO ft_rpiq(truth, estimate, weight := 1) AS _ft_ratio(
-    _ft_interquartile_range(_ft_number(truth), _ft_weight(truth, estimate, weight)),
+CREATE OR REPLACE MACRO ft_rpiq(truth, estimate, weight := true) AS _ft_quotient(
+    _ft_interquartile_range(_ft_number(truth), _ft_weight(truth, estimate, weight), _ft_is_unweighted(weight)),
     ft_rmse(truth, estimate, weight := weight)
 );
 
 -- Index of ideality of correlation: the correlation, shrunk as errors lean to one side.
-CREATE OR REPLACE MACRO ft_iic(truth, estimate, weight := 1) AS _ft_regression(
+CREATE OR REPLACE MACRO ft_iic(truth, estimate, weight := true) AS _ft_regression(
     truth, estimate, weight,
-    _ft_correlation(_ft_number(truth), _ft_number(estimate), _ft_weight(truth, estimate, weight))
+    _ft_correlation(truth, estimate, weight)
     * _ft_error_balance(_ft_error(truth, estimate), _ft_weight(truth, estimate, weight))
 );
 
-CREATE OR REPLACE MACRO _ft_mase_of_series(truth, estimate, weight, moment, period) AS _ft_ratio(
+CREATE OR REPLACE MACRO _ft_mase_of_series(truth, estimate, weight, moment, period) AS _ft_quotient(
     ft_mae(truth, estimate, weight := CASE WHEN _ft_is_present(moment) THEN weight END),
     _ft_naive_mae(
         list({'at': moment, y: CASE WHEN _ft_number(weight) > 0 THEN _ft_number(truth) END})
@@ -221,7 +237,7 @@ CREATE OR REPLACE MACRO _ft_mase_of_series(truth, estimate, weight, moment, peri
 );
 
 -- MAE over that of the naive forecast, which repeats the value `period` rows earlier. Takes `time` or `naive_mae`.
-CREATE OR REPLACE MACRO ft_mase(truth, estimate, weight := 1, "time" := NULL, period := 1, naive_mae := NULL) AS
+CREATE OR REPLACE MACRO ft_mase(truth, estimate, weight := true, "time" := NULL, period := 1, naive_mae := NULL) AS
     _ft_guard_rows(_ft_literal_problem('time', "time"), CASE
         WHEN (naive_mae IS NULL) = any_value(typeof("time") = '"NULL"')
         THEN _ft_guard('ft_mase takes either "time" := a column or naive_mae := a number.', NULL)
@@ -236,28 +252,28 @@ CREATE OR REPLACE MACRO ft_mase(truth, estimate, weight := 1, "time" := NULL, pe
     END);
 
 -- Half the squared error up to `delta`, and linear beyond.
-CREATE OR REPLACE MACRO ft_huber_loss(truth, estimate, weight := 1, delta := 1) AS
+CREATE OR REPLACE MACRO ft_huber_loss(truth, estimate, weight := true, delta := 1) AS
     _ft_require(_ft_is_positive(delta), 'delta must be a positive number.', _ft_mean_loss(truth, estimate, weight, CASE
         WHEN abs(_ft_error(truth, estimate)) <= _ft_number(delta) THEN _ft_error(truth, estimate) ** 2 / 2
         ELSE _ft_number(delta) * (abs(_ft_error(truth, estimate)) - _ft_number(delta) / 2)
     END));
 
 -- delta² (sqrt(1 + (error / delta)²) - 1), rearranged so that small errors do not cancel.
-CREATE OR REPLACE MACRO ft_pseudo_huber_loss(truth, estimate, weight := 1, delta := 1) AS
+CREATE OR REPLACE MACRO ft_pseudo_huber_loss(truth, estimate, weight := true, delta := 1) AS
     _ft_require(_ft_is_positive(delta), 'delta must be a positive number.', _ft_mean_loss(
         truth, estimate, weight,
         _ft_error(truth, estimate) ** 2 / (1 + sqrt(1 + (_ft_error(truth, estimate) / _ft_number(delta)) ** 2))
     ));
 
 -- The loss that the given quantile minimises.
-CREATE OR REPLACE MACRO ft_pinball_loss(truth, estimate, weight := 1, quantile := 0.5) AS
+CREATE OR REPLACE MACRO ft_pinball_loss(truth, estimate, weight := true, quantile := 0.5) AS
     _ft_require(_ft_number(quantile) BETWEEN 0 AND 1, 'quantile must lie in [0, 1].', _ft_mean_loss(
         truth, estimate, weight,
         _ft_error(truth, estimate) * ((_ft_error(truth, estimate) > 0)::INTEGER - _ft_number(quantile))
     ));
 
 -- Mean Tweedie deviance: normal for power 0, Poisson for 1, gamma for 2.
-CREATE OR REPLACE MACRO ft_tweedie_deviance(truth, estimate, weight := 1, power := 0) AS _ft_require(
+CREATE OR REPLACE MACRO ft_tweedie_deviance(truth, estimate, weight := true, power := 0) AS _ft_require(
     isfinite(_ft_number(power)) AND (_ft_number(power) <= 0 OR _ft_number(power) >= 1),
     'power must be at most 0 or at least 1.',
     _ft_clamp(_ft_mean_loss(

@@ -6,39 +6,39 @@
 -- A query on the source gets its column names from outside: an alias within would stand in for a column it lacks.
 
 -- Every row, checked unless another pass does that. An incomplete row stays, with a null w, so that its group does.
--- `range_fix` is the advice for a score outside [0, 1], or null where any score will do.
-CREATE OR REPLACE MACRO _ft_scored_rows(source, truth, score, per, weight, range_fix, checked := true) AS TABLE
+-- `range_fix` is as in _ft_score_problem. `extra` is any other value of the row, and `problem` the caller's own.
+CREATE OR REPLACE MACRO _ft_scored_rows(
+    source, truth, score, per, weight, range_fix, checked := true, extra := 0, problem := NULL::VARCHAR
+) AS TABLE
     FROM (
         SELECT
             per,
             _ft_number(truth) = 1,
             _ft_exact_number(score),
             CASE WHEN _ft_is_complete(truth, score, weight) THEN _ft_number(weight) END,
-            typeof(score)
+            typeof(score),
+            extra
         FROM query_table(source)
         WHERE CASE
             WHEN NOT checked THEN true
-            -- A row that is plainly good skips the messages, which cost more than the scan.
-            WHEN _ft_is_numeric(truth) AND _ft_is_numeric(score) AND _ft_is_numeric(weight)
-                AND _ft_literal_problem('per', per) IS NULL
-                AND _ft_number(truth) * (_ft_number(truth) - 1) = 0 AND _ft_number(weight) BETWEEN 0 AND 1e308
-                AND (range_fix IS NULL OR _ft_number(score) BETWEEN 0 AND 1)
-            THEN true
-            ELSE _ft_raise(coalesce(_ft_literal_problem('per', per), _ft_score_problem(
-                truth, score, weight, CASE WHEN range_fix IS NOT NULL THEN _ft_range_problem(score, range_fix) END
-            ))) IS NULL
+            WHEN _ft_literal_problem('per', per) IS NOT NULL THEN _ft_raise(_ft_literal_problem('per', per))
+            WHEN problem IS NOT NULL THEN _ft_raise(problem)
+            WHEN _ft_score_problem(truth, score, weight, range_fix) IS NULL THEN true
+            ELSE _ft_raise(_ft_score_problem(truth, score, weight, range_fix))
         END
-    ) AS _ft_read(key, y, s, w, score_type);
+    ) AS _ft_read(key, y, s, w, score_type, rest);
 
 CREATE OR REPLACE MACRO _ft_grid(low, high) AS list_transform(generate_series(low, high), lambda _i: _i / 100::DOUBLE);
 
-CREATE OR REPLACE MACRO _ft_thresholds_or(thresholds, grid) AS
-    coalesce(list_transform(thresholds, lambda _given: _ft_exact_number(_given)), grid);
-
-CREATE OR REPLACE MACRO _ft_threshold_list(thresholds) AS list_transform(
-    [list_transform(thresholds, lambda _t: _ft_exact_number(_t))],
+-- A list of thresholds as numbers, or `otherwise` if none was given.
+CREATE OR REPLACE MACRO _ft_thresholds_or(thresholds, otherwise) AS list_transform(
+    [CASE
+        WHEN starts_with(typeof(thresholds), 'DECIMAL') THEN try_cast(try_cast(thresholds AS VARCHAR[]) AS DOUBLE[])
+        ELSE try_cast(thresholds AS DOUBLE[])
+    END],
     lambda _ts: CASE
-        WHEN _ts IS NULL OR list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)) THEN list_distinct(_ts)
+        WHEN thresholds IS NULL THEN otherwise
+        WHEN list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)) THEN list_distinct(_ts)
         ELSE _ft_raise('thresholds must be a list of numbers, with no null or NaN: thresholds := [0.2, 0.5].')
     END
 )[1];
@@ -63,7 +63,7 @@ CREATE OR REPLACE MACRO _ft_accumulate(counts) AS TABLE
 CREATE OR REPLACE MACRO _ft_grid_cells(scored, thresholds) AS TABLE
     WITH _ft_thresholds AS (
         SELECT threshold, _ft_cut(threshold, score_type) AS cut
-        FROM (SELECT unnest(_ft_threshold_list(thresholds)) AS threshold),
+        FROM (SELECT unnest(_ft_thresholds_or(thresholds, NULL::DOUBLE[])) AS threshold),
             (SELECT score_type FROM query_table(scored) LIMIT 1)
     ),
     _ft_cuts AS (SELECT cut FROM _ft_thresholds UNION SELECT '-inf'::DOUBLE),
@@ -126,10 +126,59 @@ CREATE OR REPLACE MACRO _ft_curve(source, truth, score, per, weight, thresholds,
 CREATE OR REPLACE MACRO _ft_repeats_nobody(point) AS
     (point).threshold IS NOT DISTINCT FROM 'inf' AND (point).cells.tp + (point).cells.fp = 0;
 
+CREATE OR REPLACE MACRO _ft_label_metric_names() AS [
+    'accuracy', 'balanced_accuracy', 'sensitivity', 'recall', 'specificity', 'precision', 'npv', 'false_positive_rate',
+    'false_negative_rate', 'f1', 'f_beta', 'mcc', 'kappa', 'j_index', 'markedness', 'detection_prevalence', 'lift'
+];
+
+CREATE OR REPLACE MACRO _ft_both_classes(cells) AS [
+    {tp: (cells).tp, fp: (cells).fp, fn: (cells).fn, tn: (cells).tn},
+    {tp: (cells).tn, fp: (cells).fn, fn: (cells).fp, tn: (cells).tp}
+];
+
 CREATE OR REPLACE MACRO _ft_label_metric(name, cells) AS CASE
     WHEN name = 'accuracy' THEN _ft_accuracy(cells)
+    WHEN name = 'balanced_accuracy' THEN _ft_balanced_accuracy(_ft_both_classes(cells))
     WHEN name IN ('sensitivity', 'recall') THEN _ft_recall(cells)
     WHEN name = 'specificity' THEN _ft_specificity(cells)
     WHEN name = 'precision' THEN _ft_precision(cells)
-    WHEN name = 'f1' THEN _ft_f_beta(cells, 1)
+    WHEN name = 'npv' THEN _ft_npv(cells)
+    WHEN name = 'false_positive_rate' THEN _ft_false_positive_rate(cells)
+    WHEN name = 'false_negative_rate' THEN _ft_false_negative_rate(cells)
+    WHEN name IN ('f1', 'f_beta') THEN _ft_f_beta(cells, 1)
+    WHEN name = 'mcc' THEN _ft_mcc(_ft_both_classes(cells))
+    WHEN name = 'kappa' THEN _ft_kappa(_ft_both_classes(cells))
+    WHEN name = 'j_index' THEN _ft_j_index(cells)
+    WHEN name = 'markedness' THEN _ft_markedness(cells)
+    WHEN name = 'detection_prevalence' THEN _ft_flagged(cells)
+    WHEN name = 'lift' THEN _ft_lift(cells)
 END;
+
+CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(
+    threshold IS NULL OR NOT isnan(_ft_number(threshold)), 'threshold must be a number, such as 0.5.',
+    coalesce(_ft_exact_number(threshold), 0.5)
+);
+
+-- The names in `metrics`, or else `defaults`: metric place. `totals` says of each group whether its
+-- scores are `probabilities`. If not, the defaults lose what needs them, or a threshold that was not given.
+CREATE OR REPLACE MACRO _ft_wanted_metrics(totals, metrics, threshold, defaults, known) AS TABLE
+    WITH _ft_names AS (
+        SELECT unnest(names) AS metric, generate_subscripts(names, 1) AS place
+        FROM (SELECT CASE
+            WHEN NOT _ft_is_list(metrics) THEN _ft_raise('metrics must be a list of names: metrics := [''roc_auc''].')
+            ELSE coalesce(try_cast(metrics AS VARCHAR[]), defaults)
+        END AS names)
+    ),
+    _ft_judged AS (
+        SELECT metric, place, CASE
+            WHEN list_contains(known, metric) IS NOT TRUE THEN 'This table has no metric ' || coalesce(metric, 'NULL')
+                || '. It has ' || array_to_string(known, ', ') || '.'
+            WHEN (SELECT bool_and(probabilities) FROM query_table(totals)) IS NOT FALSE THEN NULL
+            WHEN metric IN ('log_loss', 'brier') THEN metric || ' needs probabilities, but score goes outside [0, 1].'
+            WHEN threshold IS NULL AND list_contains(_ft_label_metric_names(), metric)
+            THEN 'score goes outside [0, 1], so ' || metric || ' needs threshold := a number.'
+        END AS problem
+        FROM _ft_names
+    )
+    SELECT metric, place FROM _ft_judged
+    WHERE CASE WHEN problem IS NULL THEN true WHEN metrics IS NULL THEN false ELSE _ft_raise(problem) END;

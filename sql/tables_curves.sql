@@ -72,7 +72,7 @@ CREATE OR REPLACE MACRO ft_decision_curve(source, truth, score, per := NULL, wei
 CREATE OR REPLACE MACRO ft_calibration_curve(source, truth, score, per := NULL, weight := 1, bins := 10) AS TABLE
     WITH _ft_bins AS (
         SELECT
-            key, CASE WHEN w > 0 THEN _ft_bin(s, _ft_bin_count(bins), score_type) END AS bin,
+            key, CASE WHEN w > 0 THEN _ft_bin(s, _ft_require_bins(bins, _ft_number(bins)), score_type) END AS bin,
             _ft_mean(s, nullif(w, 0)) AS predicted, _ft_mean(y::DOUBLE, nullif(w, 0)) AS observed,
             coalesce(sum(w), 0) AS n
         FROM _ft_scored_rows(source, truth, score, per, weight, 'Pass probabilities.')

@@ -60,30 +60,6 @@ CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
     WHERE negatives > 0
     GROUP BY total.key, positives, negatives;
 
-CREATE OR REPLACE MACRO _ft_binary_metric_names(metrics, threshold, probabilities) AS coalesce(metrics, list_concat(
-    ['roc_auc', 'average_precision'],
-    CASE WHEN probabilities THEN ['log_loss', 'brier'] END,
-    CASE WHEN probabilities OR threshold IS NOT NULL
-        THEN ['accuracy', 'sensitivity', 'specificity', 'precision', 'f1'] END
-));
-
-CREATE OR REPLACE MACRO _ft_binary_metric_problem(name, threshold, probabilities) AS CASE
-    WHEN name IN ('roc_auc', 'average_precision', 'pr_auc', 'gini', 'ks') THEN NULL
-    WHEN name IN ('log_loss', 'brier') THEN
-        CASE WHEN NOT probabilities THEN name || ' needs probabilities, but score goes outside [0, 1].' END
-    WHEN name IN ('accuracy', 'sensitivity', 'recall', 'specificity', 'precision', 'f1') THEN
-        CASE WHEN NOT probabilities AND threshold IS NULL
-            THEN 'score goes outside [0, 1], so ' || name || ' needs threshold := a number.' END
-    ELSE 'ft_binary_metrics has no metric ' || coalesce(name, 'NULL') || '. It has roc_auc, average_precision, '
-        || 'pr_auc, gini, ks, log_loss, brier, accuracy, sensitivity, recall, specificity, precision and f1; '
-        || 'the others are aggregates.'
-END;
-
-CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(
-    threshold IS NULL OR NOT isnan(_ft_number(threshold)), 'threshold must be a number.',
-    coalesce(_ft_exact_number(threshold), 0.5)
-);
-
 -- The usual metrics of a binary score, or those in `metrics`, from one sort. With scores outside [0, 1]
 -- the defaults leave out log loss and Brier and, unless `threshold` is given, the metrics of labels.
 CREATE OR REPLACE MACRO ft_binary_metrics(
@@ -97,26 +73,27 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
             key, y, s >= _ft_cut(_ft_one_threshold(threshold), score_type) AS flagged,
             count(w) AS n, sum(w) AS total, bool_and(w IN (0, 1)) AS unweighted,
             bool_and(w IS NULL OR s BETWEEN 0 AND 1) AS probabilities,
-            sum(_ft_log_loss(y, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
+            sum(_ft_log_loss(y::DOUBLE, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
         FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)
         GROUP BY key, y, flagged
     ),
     _ft_totals AS MATERIALIZED (
         SELECT
             key, sum(n)::BIGINT AS n, bool_and(unweighted) AS unweighted, bool_and(probabilities) AS probabilities,
-            _ft_binary_cells(y, flagged, total) AS cells,
+            _ft_binary_cells(y::DOUBLE, flagged::DOUBLE, total) AS cells,
             _ft_sum_where(y, total) AS positives, _ft_sum_where(NOT y, total) AS negatives,
             _ft_ratio(sum(log_loss), sum(total)) AS log_loss, _ft_ratio(sum(brier), sum(total)) AS brier
         FROM _ft_quadrants
         GROUP BY key
     ),
     _ft_wanted AS (
-        SELECT unnest(names) AS metric, generate_subscripts(names, 1) AS place, probabilities
-        FROM (
-            SELECT
-                bool_and(probabilities) AS probabilities,
-                _ft_binary_metric_names(metrics, threshold, bool_and(probabilities)) AS names
-            FROM _ft_totals
+        FROM _ft_wanted_metrics(
+            _ft_totals, metrics, threshold,
+            [
+                'roc_auc', 'average_precision', 'log_loss', 'brier',
+                'accuracy', 'sensitivity', 'specificity', 'precision', 'f1'
+            ],
+            ['roc_auc', 'average_precision', 'pr_auc', 'gini', 'ks', 'log_loss', 'brier'] || _ft_label_metric_names()
         )
     )
     SELECT
@@ -135,7 +112,7 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
         n
     FROM _ft_totals AS total
     LEFT JOIN _ft_ranking_metrics(_ft_rows, _ft_totals) AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
-    CROSS JOIN (FROM _ft_wanted WHERE _ft_raise(_ft_binary_metric_problem(metric, threshold, probabilities)) IS NULL)
+    CROSS JOIN _ft_wanted
     ORDER BY total.key ASC NULLS LAST, place ASC;
 
 -- AUC of each class against the rest, averaged: 'macro' or 'weighted'. score is MAP {'a': p_a, 'b': p_b, ...}.
@@ -168,8 +145,10 @@ CREATE OR REPLACE MACRO ft_multiclass_roc_auc(
         total.key['outer'] AS per,
         'roc_auc' AS metric,
         _ft_require(
-            average IN ('macro', 'weighted'), 'average must be ''macro'' or ''weighted''.',
-            _ft_mean(roc_auc, CASE WHEN roc_auc IS NULL THEN NULL WHEN average = 'weighted' THEN positives ELSE 1 END)
+            average::VARCHAR IN ('macro', 'weighted'), 'average must be ''macro'' or ''weighted''.',
+            _ft_mean(roc_auc, CASE
+                WHEN roc_auc IS NULL THEN NULL WHEN average::VARCHAR = 'weighted' THEN positives ELSE 1
+            END)
         ) AS value,
         sum(n)::BIGINT AS n
     FROM _ft_totals AS total
