@@ -67,13 +67,10 @@ def macro_call(case: Case) -> str:
     truth, prediction, options = case.truth, case.prediction, dict(case.options)
     if case.per_class:
         prediction = "MAP {" + ", ".join(f"{literal(label)}: {name}" for label, name in case.prediction.items()) + "}"
-    if "threshold" in options:
-        # In DuckDB NaN is above every threshold, and the macro sees only the condition.
-        prediction = f"CASE WHEN NOT isnan({prediction}) THEN {prediction} >= {options.pop('threshold')} END"
     if "positive" in options:
         is_positive = f" = {literal(options.pop('positive'))}"
         truth += is_positive
-        prediction += is_positive if case.family is Family.LABELS else ""
+        prediction += is_positive if case.family is Family.LABELS and "threshold" not in options else ""
     named = [f'"{name}" := {value if name == "time" else literal(value)}' for name, value in options.items()]
     named += [f"weight := {case.weight}"] if case.weight else []
     return f"ft_{'multiclass_' * case.per_class}{case.metric}({', '.join([truth, prediction, *named])})"

@@ -19,7 +19,7 @@ def shares_its_kernel(metric):
 def test_rollup_gives_each_group_and_the_whole(metric):
     cases = list(filter(engines.has_aggregate, CASES[metric]))
     if shares_its_kernel(metric):
-        cases = [case for case in cases if case.weight and "threshold" not in case.options]
+        cases = [case for case in cases if case.weight]
     assert faults(engines.sql_rollup, "awkward", cases) == []
 
 
