@@ -2,14 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLD := .venv-duckdb14
+LOWEST := .venv-lowest
+PYTEST := -q -n 2 --dist loadgroup -rs
 
-.PHONY: demo test lint bench test-old-duckdb test-wheel
+.PHONY: demo check test lint bench test-lowest test-old-duckdb test-wheel
 
 demo: .venv/has-core
 	$(BIN)/frametune demo
 
+# tests/conftest.py says which tests are quick.
+check: lint
+	$(BIN)/pytest $(PYTEST) -m quick
+
 test: .venv/has-test
-	$(BIN)/pytest -q -n 2 --dist loadgroup -rs
+	$(BIN)/pytest $(PYTEST)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -20,6 +26,9 @@ lint: .venv/has-test .venv/has-lint
 # make bench ONLY="evaluation sql" runs some of the topics.
 bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+test-lowest: $(LOWEST)/ready
+	$(LOWEST)/bin/pytest $(PYTEST) -m quick
 
 # Most BI drivers embed DuckDB 1.4. Once this environment exists, `make test` opens results files with it too.
 test-old-duckdb: $(OLD)/ready
@@ -44,3 +53,10 @@ $(BIN)/pip:
 $(OLD)/ready:
 	$(PYTHON) -m venv $(OLD)
 	$(OLD)/bin/pip install -q 'duckdb~=1.4.0' hypothesis polars pyarrow pytest scikit-learn && touch $@
+
+# What users install is held at its floor. The test tools have no floors, so they are the newest that fit.
+$(LOWEST)/ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install -q uv
+	$(LOWEST)/bin/uv pip compile -q -p $(LOWEST) --resolution lowest-direct --no-deps --extra all pyproject.toml -o $(LOWEST)/floors.txt
+	$(LOWEST)/bin/uv pip install -q -p $(LOWEST) --compile-bytecode -c $(LOWEST)/floors.txt -e '.[test]' && touch $@
