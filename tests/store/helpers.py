@@ -1,6 +1,7 @@
 """Small runs written straight to the store, and other programs that use the file."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ import polars as pl
 from frametune.store import HeldOut, RunInfo, open_store, read, write_run
 
 ROOT = Path(__file__).parents[2]
+VIEWS = re.findall(r"(?m)^\| `(ft_\w+)` \|", (ROOT / "docs" / "results-file.md").read_text(encoding="utf-8"))
+"""As the manual lists them."""
 FOLDS = [(1, 1), (1, 2)]
 TRUTH = np.array([1.0, 2.0, 4.0, 8.0])
 

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.store import VIEWS, open_store, pending, read
-from tests.store.helpers import in_file, save_run, seen
+from frametune.store import open_store, pending, read
+from tests.store.helpers import VIEWS, in_file, save_run, seen
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*wait safely")
 

@@ -8,9 +8,8 @@ import pytest
 from sklearn import metrics
 
 import frametune as ft
-from frametune.store import VIEWS
 from frametune.store.tables import FORMAT
-from tests.store.helpers import ROOT, in_file, save_run, seen
+from tests.store.helpers import ROOT, VIEWS, in_file, save_run, seen
 from tests.store.make_fixture import CHURN, NIGHTLY, archive
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
@@ -64,7 +63,8 @@ def test_its_evaluations_are_whole_and_it_takes_more(old, tmp_path):
 
     with duckdb.connect(old, read_only=True):
         exported = ft.export(old, tmp_path / "export")
-    assert [pl.read_parquet(path).height for path in exported] == [len(seen(old, f"FROM {view}")) for view in VIEWS]
+    heights = {path.stem: pl.read_parquet(path).height for path in exported}
+    assert heights == {view: len(seen(old, f"FROM {view}")) for view in VIEWS}
     check()
     ft.record(CHURN, "churn", db=old, name="live", if_exists="update", **NIGHTLY)
     save_run(old, "new")

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.store import VIEWS, open_store, read_run
-from tests.store.helpers import ROOT, in_file, save_run
+from frametune.store import open_store, read_run
+from tests.store.helpers import ROOT, VIEWS, in_file, save_run
 
 CLIENT = """
 import duckdb, json, sys

@@ -9,8 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import frametune as ft
-from frametune.store import VIEWS, HeldOut, RunInfo, access, open_store, read_run, run_names, write_run
-from tests.store.helpers import FOLDS, add_candidate, in_file, save_run, seen, start
+from frametune.store import HeldOut, RunInfo, access, open_store, read_run, run_names, write_run
+from tests.store.helpers import FOLDS, VIEWS, add_candidate, in_file, save_run, seen, start
 
 
 def save_classifier(store, name, labels, *, positive=None):
