@@ -7,7 +7,6 @@ import re
 import shlex
 import sys
 import warnings
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -64,14 +63,14 @@ def _frametune(
     """Evaluate and tune models from files. To see it work: frametune demo"""
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     """Run a command and exit: with 0 on success, 1 on failure and 2 for a mistake in the flags."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="frametune")
+            app(prog_name="frametune")
         except (Exception, PanicException) as error:
             if os.environ.get("FRAMETUNE_TRACEBACK"):
                 raise

@@ -41,7 +41,7 @@ def require_shared(truth: Input, truths: pl.Series, estimate: Input, estimates: 
 def require_binary(table: Table, source: Input) -> None:
     """Fail unless the labels are 0/1 or -1/+1."""
 
-    def look(_: int = 1) -> None:
+    def look() -> None:
         labels = table.distinct(source.label, MOST_SHOWN)
         if plain_pair(labels) is None:
             ask_for_positive(source, labels)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from frametune.engine.grouping import as_list, names_in
 from frametune.errors import FrametuneError
 from frametune.folds import checks, keyed, timed
 from frametune.folds.dealing import Parts, deal_groups, deal_rows, equal_sizes
@@ -209,7 +210,7 @@ def _extend(data: Data, step: _Step, columns: list[Column], function: str, *, is
                 "Use add_split or add_folds with key=, or collect the table first."
             )
         return _extend_spark(data, step, columns)
-    names = [name for part in columns for name in ([part] if isinstance(part, str) else part.meta.root_names())]
+    names = names_in(columns)
     is_pandas = type(data).__module__.partition(".")[0] == "pandas"
     if is_pandas and hasattr(data, "columns") and all(isinstance(part, str) for part in columns):
         # The new columns go onto the table itself, so its others need no conversion.
@@ -237,12 +238,12 @@ def _extend_spark(data: Data, step: _Step, columns: list[Column]) -> Any:
 
 
 def _listed(columns: Columns) -> list[Column]:
-    listed = [] if columns is None else list(columns) if isinstance(columns, list | tuple) else [columns]
+    listed = as_list(columns)
     if not all(isinstance(part, str | pl.Expr) for part in listed):
         raise FrametuneError(
             f"Expected a column's name, an expression or a list of them, not {type(columns).__name__}."
         )
-    return listed  # type: ignore[return-value]
+    return listed
 
 
 def _series(frame: pl.DataFrame, columns: list[Column]) -> list[pl.Series]:

@@ -1,6 +1,7 @@
 """Runs the command in this process, in an empty folder that holds a few small tables."""
 
 import io
+import runpy
 import shlex
 import warnings
 from dataclasses import dataclass
@@ -10,8 +11,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-
-from frametune.cli import main
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -28,11 +27,12 @@ class Outcome:
 
 
 @pytest.fixture
-def run(capsys):
+def run(capsys, monkeypatch):
     def run(line: str) -> Outcome:
+        monkeypatch.setattr("sys.argv", ["frametune", *shlex.split(line)])
         with warnings.catch_warnings(), pytest.raises(SystemExit) as stop:  # noqa: PT012
             warnings.simplefilter("default")
-            main(shlex.split(line))
+            runpy.run_module("frametune", run_name="__main__")
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -6,14 +7,22 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.sources import open_table
+
+READERS = {
+    "csv": partial(pl.read_csv, try_parse_dates=True),
+    "tsv": partial(pl.read_csv, try_parse_dates=True, separator="\t"),
+    "csv.gz": partial(pl.read_csv, try_parse_dates=True),
+    "parquet": pl.read_parquet,
+    "arrow": pl.read_ipc,
+    "jsonl": partial(pl.read_ndjson, schema_overrides={"day": pl.Date}),
+}
 
 
-@pytest.mark.parametrize("extension", ["csv", "tsv", "csv.gz", "parquet", "arrow", "jsonl"])
+@pytest.mark.parametrize("extension", READERS)
 def test_each_format_holds_the_librarys_places(run, extension):
     assert run(f"split customers.csv -o out.{extension} -k 3 --strata churn --seed 4").code == 0
     expected = ft.add_folds(ft.add_split("customers.csv", strata="churn", seed=4), k=3, strata="churn", seed=4)
-    assert open_table(f"out.{extension}").collect().rows() == expected.rows()
+    assert READERS[extension](f"out.{extension}").rows() == expected.rows()
 
 
 def test_sizes_are_printed(run):

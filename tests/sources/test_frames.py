@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from frametune.errors import FrametuneError
-from frametune.sources import File, open_table
+from frametune import File, FrametuneError
+from frametune.sources import open_table
 from frametune.sources.dates import as_time
 
 ROWS = {"y": ["Yes", " yes", None], "p": [0.5, 0.25, 1.0]}

@@ -57,9 +57,9 @@ def spark(tmp_path_factory):
 
 
 @pytest.fixture
-def small_parts(spark, monkeypatch):
+def small_parts(spark, shrink):
     """Call it with a number of rows to have a small table cut into several ranges."""
-    return lambda rows: monkeypatch.setattr("frametune.sources.spark.rows.PART_ROWS", rows)
+    return lambda rows: shrink(spark_part_rows=rows)
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ from functools import partial
 
 import pytest
 
-from frametune.metrics.catalogue import CATALOGUE, Family
 from tests.conformance import engines
 from tests.conformance.cases import CASES
 from tests.conformance.matrix import cases_for, faults
 from tests.conformance.tables import STACKS
+from tests.inside import CATALOGUE, Family
 
 
 def test_the_partitions_are_skewed_and_one_is_empty(on_spark):

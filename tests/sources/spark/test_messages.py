@@ -6,7 +6,6 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql.functions import array
 
 import frametune as ft
-from frametune.engine import limits
 
 TABLE = pl.DataFrame(
     {
@@ -112,9 +111,8 @@ def test_a_vector_of_scores_is_refused_with_the_way_out(data):
     assert ft.evaluate(scored, "y", score="score", metrics=["brier"])["value"].item() == pytest.approx(0.025)
 
 
-def test_limits(data, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_WHOLE_GROUP_ROWS", 9)
-    monkeypatch.setattr(limits, "MOST_RESULT_ROWS", 9)
+def test_limits(data, shrink):
+    shrink(spark_group_rows=9, result_rows=9)
     with pytest.raises(ft.FrametuneError, match=r"mase with time=.*limit is 9 rows, and one group has 10"):
         ft.evaluate(data, "y", estimate="p", metrics=[PER_ROW])
     with pytest.raises(ft.FrametuneError, match="could have 10 points, and the limit on Spark is 9"):

@@ -6,7 +6,6 @@ import pytest
 from sklearn import metrics
 
 import frametune as ft
-from frametune.engine import thinning
 from frametune.sources.batches import unchanged
 from frametune.sources.spark import open_spark
 
@@ -46,9 +45,9 @@ def test_a_full_curve_is_thinned_to_exact_points(on_spark, small_parts, table):
     assert np.diff((hits + false_alarms)[places])[np.diff(places) > 1].max() <= 0.0004
 
 
-def test_a_curve_is_whole_up_to_the_cap(on_spark, small_parts, monkeypatch):
+def test_a_curve_is_whole_up_to_the_cap(on_spark, small_parts, shrink):
     small_parts(150)
-    monkeypatch.setattr(thinning, "MOST_POINTS", 20)
+    shrink(spark_curve_points=20)
     row = pl.int_range(400)
     table = pl.select(kinds=20 + row % 2, event=row % 3 == 0).with_columns(score=row // 2 % pl.col("kinds"))
     found, whole = (ft.gain_curve(data, "event", "score", by="kinds") for data in (on_spark(table), table))
@@ -57,9 +56,9 @@ def test_a_curve_is_whole_up_to_the_cap(on_spark, small_parts, monkeypatch):
     assert found.filter(kinds=21).height <= 1 + 20
 
 
-def test_the_summaries_of_many_partitions_are_merged_on_the_cluster(spark, monkeypatch):
+def test_the_summaries_of_many_partitions_are_merged_on_the_cluster(spark, shrink):
     """Each partition's sums for 20,000 groups would, together, be more than the driver may receive."""
-    monkeypatch.setattr("frametune.sources.spark.rows.FAN_IN", 3)
+    shrink(spark_fan_in=3)
     data = spark.range(0, 160_000, numPartitions=8).selectExpr("id % 20000 AS shop", "id AS y", "0 AS guess")
     result = ft.evaluate(data, "y", estimate="guess", by="shop", metrics=["mae"])
     assert result["value"].to_list() == [shop + 70_000 for shop in range(20_000)]
