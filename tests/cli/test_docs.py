@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from typer.main import get_command
 
 import frametune as ft
 from frametune.cli.app import app
-from frametune.sources.files.paths import COMPRESSIONS, Kind
+from frametune.sources.files.paths import COMPRESSIONS, UNREAD, Kind
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "command-line.md").read_text(encoding="utf-8")
@@ -69,4 +70,9 @@ def test_the_files_page_lists_every_option_and_extension():
     page = (DOCS / "files.md").read_text(encoding="utf-8")
     options = re.findall(r"(?m)^\| `(\w+)` \|", page.partition("## Options")[2])
     assert options == [field.name for field in dataclasses.fields(ft.File)[1:]]
-    assert set(re.findall(r"`(\.\w+)`", page)) == {*COMPRESSIONS, *(end for kind in Kind for end in kind.value)}
+    named = defaultdict(set)
+    for line in page.splitlines():
+        fate = next((word for word in ("Refused", "Skipped") if line.endswith(f"| {word} |")), "Read")
+        named[fate].update(re.findall(r"`(\.\w+)`", line))
+    read = {*COMPRESSIONS, *(end for kind in Kind for end in kind.value)}
+    assert named == {"Read": read, "Refused": set(UNREAD), "Skipped": {".crc"}}

@@ -14,7 +14,7 @@ from frametune.sources.files.text import is_empty
 from frametune.sources.handles import first_bytes
 
 COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz", ".zip")
-_UNREAD = (".snappy", ".lz4", ".deflate", ".orc", ".avro", ".rds", ".rdata")
+UNREAD = (".snappy", ".lz4", ".deflate", ".orc", ".avro", ".rds", ".rdata")
 
 
 class Kind(Enum):
@@ -112,7 +112,7 @@ def _contents(path: Path) -> list[Path]:
         inner
         for inner in sorted(path.rglob("*"))
         if inner.is_file() and not _is_bookkeeping(inner.relative_to(path))
-        if any(extension(inner) in kind.value for kind in Kind) or is_part(inner) or _is_parquet(inner)
+        if is_part(inner) or _recognised(inner)
     ]
     if not files:
         raise FrametuneError(f"The folder {path} holds no data files, such as .parquet or .csv.")
@@ -127,12 +127,11 @@ def _is_bookkeeping(path: Path) -> bool:
 
 
 def kind_of(path: Path) -> Kind:
-    named = next((kind for kind in Kind if extension(path) in kind.value), None)
-    if named is None and re.match(rb"(?s).{8}DUCK..\0", first_bytes(path, 15)):
+    if kind := _recognised(path):
+        return kind
+    if re.match(rb"(?s).{8}DUCK..\0", first_bytes(path, 15)):
         return Kind.DUCKDB
-    if named or _is_parquet(path):
-        return named or Kind.PARQUET
-    if path.suffix.lower() in _UNREAD:
+    if path.suffix.lower() in UNREAD:
         raise FrametuneError(
             f"Cannot read {path}, since {path.suffix} is not supported. Write the table as Parquet, or as CSV or "
             "JSON that is plain or compressed with gzip, zstd or bzip2."
@@ -140,6 +139,7 @@ def kind_of(path: Path) -> Kind:
     return Kind.DELIMITED
 
 
-def _is_parquet(path: Path) -> bool:
-    """Warehouses write Parquet parts with no extension."""
-    return first_bytes(path, 4) == b"PAR1"
+def _recognised(path: Path) -> Kind | None:
+    """By its extension, or as one of the Parquet parts that warehouses write without one."""
+    named = next((kind for kind in Kind if extension(path) in kind.value), None)
+    return named or (Kind.PARQUET if first_bytes(path, 4) == b"PAR1" else None)
