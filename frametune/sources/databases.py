@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from duckdb import DuckDBPyConnection
 
 from frametune.sources.handles import handles_to, pin_read_locks
 
-# Without this DuckDB would fetch an extension on meeting a SQLite file.
-_NO_DOWNLOADS = {"autoinstall_known_extensions": False}
+# A lock conflict has no type of its own. The last two are how Windows puts it.
+_LOCKED = ("Could not set lock", "already open in", "another process")
 _IMPOSSIBLE: dict[str, Any] = {"block_allocator_memory": "100000TB"}
 _COPY = "import shutil, sys; [shutil.copy(path, sys.argv[1]) for path in sys.argv[2:]]"
 
@@ -28,26 +29,25 @@ class HeldHere(Held):
 
 def connect(path: Path, *, write: bool, settings: Mapping[str, Any]) -> DuckDBPyConnection:
     """A connection, at once or not at all. It is to the user's own database if they have connected to the file."""
-    config = {**_NO_DOWNLOADS, **settings}
-    if handles := handles_to(path):
-        if _is_connected(path):
-            return _join(path, config, write=write)
-        if write or not pin_read_locks(handles):
-            raise HeldHere
-    try:
-        return duckdb.connect(path, read_only=not write, config=config)
-    except duckdb.ConnectionException:
-        return _join(path, config, write=write)
-    except duckdb.Error as error:
-        if isinstance(error, duckdb.ResourceInUseException) or _is_lock_conflict(error):
-            raise Held(error) from error
-        raise
+    # Otherwise DuckDB would fetch an extension on meeting a SQLite file.
+    config = {"autoinstall_known_extensions": False, **settings}
+    handles = handles_to(path)
+    if handles and not _is_connected(path) and (write or not pin_read_locks(handles)):
+        raise HeldHere
+    # DuckDB shares an open database with a connection that asks for the same settings, and refuses any other.
+    for asked, read_only in product([config, {}], [False] if write else [True, False]):
+        try:
+            with suppress(duckdb.ConnectionException):
+                return duckdb.connect(path, read_only=read_only, config=asked)
+        except duckdb.Error as error:
+            if isinstance(error, duckdb.ResourceInUseException) or any(sign in str(error) for sign in _LOCKED):
+                raise Held(error) from error
+            raise
+    raise HeldHere
 
 
 def copy(path: Path, folder: Path) -> Path:
     """Copy a database that is held, with its log, provided that it stands still meanwhile."""
-    for stale in folder.glob("*.wal"):
-        stale.unlink()
     try:
         before = _state(path)
         # In another process, whose handles are nothing to the locks of this one.
@@ -74,16 +74,3 @@ def _is_connected(path: Path) -> bool:
     except duckdb.Error as error:
         return isinstance(error, duckdb.ConnectionException)
     return False
-
-
-def _join(path: Path, config: dict[str, Any], *, write: bool) -> DuckDBPyConnection:
-    """DuckDB shares an open database with a connection that asks for the same settings."""
-    for settings in (config, {}):
-        for read_only in [False] if write else [False, True]:
-            with suppress(duckdb.ConnectionException):
-                return duckdb.connect(path, read_only=read_only, config=settings)
-    raise HeldHere
-
-
-def _is_lock_conflict(error: duckdb.Error) -> bool:
-    return any(phrase in str(error) for phrase in ["Could not set lock", "already open in", "another process"])

@@ -8,7 +8,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import column
-from frametune.sources.file import File, option
+from frametune.sources.file import option
 
 Parser: TypeAlias = Callable[[pl.Expr], pl.Expr]
 """From text to values, with null for text that it cannot read."""
@@ -80,64 +80,8 @@ def _iso_datetime(text: pl.Expr, *, offset: bool) -> pl.Expr:
     return whole.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f" + "%#z" * offset, time_unit="us", strict=False)
 
 
-def _patterned(text: pl.Expr, *, pattern: str) -> pl.Expr:
-    has_time = any(code in pattern for code in ("%H", "%I", "%T", "%R", "%s", "%k", "%l"))
-    parsed = text.str.strptime(pl.Datetime("us") if has_time else pl.Date, pattern, strict=False)
-    # Patterns such as %s would also take a column of 0 and 1, and %Y the year of 1/2/24.
-    return pl.when(text.str.len_bytes() >= 5, parsed.dt.year() >= 1000).then(parsed)
-
-
-def _spelled(text: pl.Expr, *, spellings: dict[str, str], has_time: bool) -> pl.Expr:
-    """Dates in any of `spellings`, which maps a regular expression to the strftime pattern of its groups."""
-    day, clock = text, pl.lit(None, pl.String)
-    if has_time:
-        parts = text.str.extract_groups(r"^(.+?)(?:,? +(\d\d?:\d\d.*))?$")
-        day, clock = parts.struct[0], parts.struct[1]
-    date = pl.coalesce(
-        pl.when(day.str.contains(f"^{shape}$"))
-        .then(day.str.replace(f"^{shape}$", "$1 $2 $3"))
-        .str.to_date(pattern, strict=False)
-        for shape, pattern in spellings.items()
-    )
-    if not has_time:
-        return date
-    clock = clock.fill_null("0:00").str.replace(r"(?i)\s*([ap]m)$", " $1")
-    patterns = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
-    return date.dt.combine(pl.coalesce(clock.str.to_time(pattern, strict=False) for pattern in patterns))
-
-
 ISO_PARSERS: list[Parser] = [
     _iso_date,
     partial(_iso_datetime, offset=False),
     partial(_iso_datetime, offset=True),
 ]
-
-_MONTH = r"([A-Za-z]{3,9})\.?"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-_UNAMBIGUOUS = {
-    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)": "%Y %m %d",
-    rf"{_WEEKDAY}(\d\d?)\.?[- /]?{_MONTH}[- /,]*(\d{{4}})": "%d %B %Y",
-    rf"(\d\d?)[- /]{_MONTH}[- /](\d\d)": "%d %B %y",
-    rf"{_WEEKDAY}{_MONTH}[- /](\d\d?)[- /,]+(\d{{4}})": "%B %d %Y",
-}
-# Nobody writes the month first with dots.
-_DAY_FIRST = {
-    r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})": "%d %m %Y",
-    r"(\d\d?)/(\d\d?)/(\d\d)": "%d %m %y",
-    r"(\d\d)\.(\d\d)\.(\d\d)": "%d %m %y",
-}
-_MONTH_FIRST = {r"(\d\d?)[-/](\d\d?)[-/](\d{4})": "%m %d %Y", r"(\d\d?)/(\d\d?)/(\d\d)": "%m %d %y"}
-
-
-def date_parsers(file: File) -> list[list[Parser]]:
-    """The ways to read a file's cells as dates, the plainest first. Those in one list are rivals."""
-    orders = {True: [_DAY_FIRST], False: [_MONTH_FIRST], None: [_DAY_FIRST, _MONTH_FIRST]}[file.day_first]
-    spelled: list[list[Parser]] = [
-        [partial(_spelled, spellings=_UNAMBIGUOUS | order, has_time=has_time) for order in orders]
-        for has_time in (False, True)
-    ]
-    return [*([parse] for parse in ISO_PARSERS), *spelled]
-
-
-def pattern_parser(pattern: str) -> Parser:
-    return partial(_patterned, pattern=pattern)

@@ -1,6 +1,5 @@
 """A path together with the options that say how to read it."""
 
-import codecs
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -81,7 +80,6 @@ def option(name: str, value: str | int) -> str:
 
 def _is_encoding(name: str) -> bool:
     try:
-        codecs.lookup(name)
         "".encode(name)
     except LookupError:
         return False

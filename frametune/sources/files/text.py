@@ -1,6 +1,7 @@
 """Text files, compressed or not, in the form that the Polars readers take."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -14,29 +15,24 @@ from typing import Any
 from frametune.errors import FrametuneError, listing
 from frametune.sources.file import option
 
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
     """The decoded text, with every kind of line end as a newline."""
     try:
-        with _opened(path) as raw, io.TextIOWrapper(raw, "utf-8-sig" if _is_utf8(encoding) else encoding) as stream:
+        with io.TextIOWrapper(_open_bytes(path), "utf-8-sig" if _is_utf8(encoding) else encoding) as stream:
             yield stream
     except UnicodeError as error:
         raise wrong_encoding(path, encoding) from error
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with _open_bytes(path) as stream:
-            yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise FrametuneError(f"Cannot read {path}: {error}.") from error
 
 
 def is_empty(path: Path) -> bool:
     """Whether the file has no bytes but line ends, once it is unpacked."""
-    with _opened(path) as stream:
+    with open_text(path, "latin-1") as stream:
         return len(start := stream.read(8)) < 8 and not start.strip()
 
 
@@ -60,26 +56,19 @@ def wrong_encoding(path: Path, encoding: str) -> FrametuneError:
 
 
 def _is_utf8(encoding: str) -> bool:
-    return encoding.lower().replace("_", "-") in ("utf-8", "utf8", "utf-8-sig")
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
 def _open_bytes(path: Path) -> Any:
-    match path.suffix.lower():
-        case ".gz":
-            return gzip.open(path)
-        case ".bz2":
-            return bz2.open(path)
-        case ".xz":
-            return lzma.open(path)
-        case ".zst":
-            import pyarrow as pa
+    ending = path.suffix.lower()
+    if ending == ".zst":
+        import pyarrow as pa
 
-            return pa.input_stream(path, compression="zstd")
-        case ".zip":
-            with zipfile.ZipFile(path) as archive:
-                names = [name for name in archive.namelist() if not name.endswith("/")]
-                names = [name for name in names if not name.startswith("__MACOSX/")]
-                if len(names) != 1:
-                    raise FrametuneError(f"{path} holds {listing(names)}, not one file. Unpack it first.")
-                return archive.open(names[0])
-    return path.open("rb")
+        return pa.input_stream(path, compression="zstd")
+    if ending == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX/")]
+            if len(names) != 1:
+                raise FrametuneError(f"{path} holds {listing(names)}, not one file. Unpack it first.")
+            return archive.open(names[0])
+    return _OPENERS.get(ending, open)(path, "rb")

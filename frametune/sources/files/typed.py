@@ -23,8 +23,7 @@ def scan_typed(file: File, kind: Kind, paths: list[Path], columns: Sequence[str]
                 native.add(path)
                 reader = pl.scan_parquet if kind is Kind.PARQUET else pl.scan_ipc
                 scan = reader(path, glob=False, hive_partitioning=False)
-            scans[path] = scan
-            schemas[path] = scans[path].collect_schema()
+            scans[path], schemas[path] = scan, scan.collect_schema()
     folders = _folder_columns(paths)
     parts = {}
     for (schema, keys), run in groupby(paths, lambda path: (schemas[path], list(partitions(path)))):
@@ -88,20 +87,21 @@ def _plain(name: str, schema: pl.Schema) -> pl.Expr:
 
 def _disagreement(name: str, schemas: dict[Path, pl.Schema]) -> str | None:
     """Why the files' columns of this name cannot be one column, if they cannot."""
-    holder = next(path for path, schema in schemas.items() if name in schema)
-    kinds = {}
-    for path, schema in schemas.items():
-        if name not in schema:
-            return lacking(name, holder, path)
-        if schema[name] != pl.Null:
-            kinds[_family(schema[name])] = f"{schema[name]} in {path}"
+    if fault := lacking(name, schemas):
+        return fault
+    types = {path: schema[name] for path, schema in schemas.items() if schema[name] != pl.Null}
+    kinds = {_family(dtype): f"{dtype} in {path}" for path, dtype in types.items()}
     if len(kinds) > 1:
         return f"Column {name!r} is {' but '.join(kinds.values())}. Give it one type, or read the files apart."
     return None
 
 
-def lacking(name: str, holder: Path, other: Path) -> str:
-    return f"Column {name!r} is in {holder} but not in {other}. Narrow the pattern to files that have it."
+def lacking(name: str, schemas: dict[Path, pl.Schema]) -> str | None:
+    """The complaint about a column that only some of the files have."""
+    holder = next(path for path, schema in schemas.items() if name in schema)
+    for other in (path for path, schema in schemas.items() if name not in schema):
+        return f"Column {name!r} is in {holder} but not in {other}. Narrow the pattern to files that have it."
+    return None
 
 
 def _family(dtype: pl.DataType) -> object:

@@ -37,7 +37,7 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
         raise wrong_encoding(path, file.encoding)
     candidates = " " if head and _SPACED_NAMES.fullmatch(head[0]) else _SEPARATORS
     separator = file.separator or max(candidates, key=lambda separator: _regularity(head, separator))
-    reader = _reader(head, separator)
+    reader = csv.reader(head, delimiter=separator)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if head else ((), ())
     if has_row_names := file.header_line in (None, 1) and _has_row_names(head, rows, separator, path, file):
         rows = (["", *rows[0]], *rows[1:])
@@ -74,20 +74,16 @@ def read_delimited(path: Path, file: File, columns: Sequence[str]) -> Grid:
     return Grid(path, header, cells, separator)
 
 
-def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
-    return csv.reader(lines, delimiter=separator, strict=strict)
-
-
 def _regularity(lines: list[str], separator: str) -> float:
     """How many lines this separator cuts into the same number of fields."""
-    widths = Counter(len(row) for row in _reader(lines, separator) if len(row) > 1)
+    widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
     # With no separator in sight, it is a CSV of one column.
     return max(widths.values(), default=0.5 if separator == "," else 0)
 
 
 def _has_row_names(head: list[str], rows: Sequence[list[str]], separator: str, path: Path, file: File) -> bool:
     """Whether each row starts with a name that the header has no field for, as R's write.table writes them."""
-    body = [row for row in _reader((line.replace('\\"', "") for line in head[1:]), separator) if row]
+    body = [row for row in csv.reader((line.replace('\\"', "") for line in head[1:]), delimiter=separator) if row]
     if (
         not body
         or any(len(row) != len(rows[0]) + 1 for row in body[: HEAD_LINES // 2])
@@ -193,8 +189,8 @@ def _numbered_rows(
             yield text
 
     with open_text(path, file.encoding) as stream:
-        line = sum(1 for _ in islice(_reader(stream, separator), header_line))
-        rows = _reader(counted(stream), separator, strict=True)
+        line = sum(1 for _ in islice(csv.reader(stream, delimiter=separator), header_line))
+        rows = csv.reader(counted(stream), delimiter=separator, strict=True)
         try:
             for row in islice(rows, file.last_line and max(file.last_line - line, 0)):
                 if quoted and quotes % 2:

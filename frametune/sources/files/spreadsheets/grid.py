@@ -96,13 +96,13 @@ def data_rows(grid: Grid, file: File) -> pl.LazyFrame:
     # One column is enough to show that most files have no such rows.
     field, name = named[0]
     is_suspect = (field == "") | field.str.ends_with(name)
-    if _any_row(cells, is_suspect) and _any_row(cells, ~is_data):
+    if any_row(cells, is_suspect) and any_row(cells, ~is_data):
         cells = cells.filter(is_data)
     last = cells.select(pl.all().last()).collect().row(0, named=True)
     return cells if file.last_line or last[LINE] is None else _without_totals(grid, cells, last)
 
 
-def _any_row(cells: pl.LazyFrame, condition: pl.Expr) -> bool:
+def any_row(cells: pl.LazyFrame, condition: pl.Expr) -> bool:
     return not cells.filter(condition).select(LINE).head(1).collect().is_empty()
 
 

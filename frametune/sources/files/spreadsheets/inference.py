@@ -7,14 +7,15 @@ the first rows alone.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from frametune.metrics.columns import column
-from frametune.sources.dates import Parser, date_parsers, pattern_parser
+from frametune.sources.dates import Parser
 from frametune.sources.file import File, option
-from frametune.sources.files.spreadsheets import numbers
-from frametune.sources.files.spreadsheets.grid import LINE
+from frametune.sources.files.spreadsheets import parsers
+from frametune.sources.files.spreadsheets.grid import LINE, any_row
 
 FILE = "__file__"
 SAMPLE_ROWS = 2000
@@ -34,7 +35,7 @@ class _Reading:
 
     @property
     def is_styled(self) -> bool:
-        return self.decimal is not None and self.parse is not numbers.plain
+        return self.decimal is not None and self.parse is not parsers.plain
 
 
 @dataclass
@@ -93,7 +94,7 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
             fault = _lost_percent(cells, name, present[name], readings[0], example)
         if fault:
             readings, columns.faults[name] = [], fault
-        if readings and (samples[name].height or _has_values(cells, present[name])):
+        if readings and (samples[name].height or any_row(cells, present[name].is_not_null())):
             columns.values[name] = readings[0].parse(cell_of[name])
             if readings[0].is_styled:
                 columns.styled.add(name)
@@ -103,18 +104,20 @@ def _infer(cells: pl.LazyFrame, names: Sequence[str], file: File, separator: str
 
 
 def _tiers(file: File) -> list[list[_Reading]]:
-    def styles(dtype: type[pl.DataType]) -> list[_Reading]:
-        return [_Reading("numbers", numbers.styled(mark, dtype), mark) for mark in file.decimal or ".,"]
-
-    point = [] if file.decimal == "," else [_Reading("numbers", numbers.plain, ".")]
+    styles = [
+        _Reading("numbers", partial(parsers.styled, decimal=mark, dtype=dtype), mark)
+        for dtype in (pl.Int64, pl.Float64)
+        for mark in file.decimal or ".,"
+    ]
+    point = [] if file.decimal == "," else [_Reading("numbers", parsers.plain, ".")]
     return [
-        *([[_Reading("dates", pattern_parser(file.date_format))]] if file.date_format else []),
-        [_Reading("numbers", numbers.whole)],
-        [_Reading("codes", numbers.code)],
-        [_Reading("truth values", numbers.truth_value)],
+        *([[_Reading("dates", partial(parsers.patterned_date, pattern=file.date_format))]] if file.date_format else []),
+        [_Reading("numbers", parsers.whole)],
+        [_Reading("codes", parsers.code)],
+        [_Reading("truth values", parsers.truth_value)],
         # One tier, since "1,234" is a whole number with one mark and a fraction with the other.
-        [*point, *styles(pl.Int64), *styles(pl.Float64)],
-        *([_Reading("dates", parse) for parse in rivals] for rivals in date_parsers(file)),
+        [*point, *styles],
+        *([_Reading("dates", parse) for parse in rivals] for rivals in parsers.dates(file)),
     ]
 
 
@@ -174,10 +177,6 @@ def _lost_percent(cells: pl.LazyFrame, name: str, cell: pl.Expr, reading: _Readi
     return None
 
 
-def _has_values(cells: pl.LazyFrame, cell: pl.Expr) -> bool:
-    return not cells.select(cell).drop_nulls().head(1).collect().is_empty()
-
-
 def _shows_its_mark(readings: list[_Reading], sample: pl.DataFrame) -> bool:
     return len(readings) == 1 and readings[0].decimal is not None and sample["cell"].str.contains("[.,]").any()
 
@@ -192,7 +191,7 @@ def _decide(
 ) -> tuple[list[_Reading], str | None]:
     """Choose between two readings that both take every cell, or say why nobody could."""
     first = rivals[0]
-    if first.parse is numbers.plain and separator != ";":
+    if first.parse is parsers.plain and separator != ";":
         # Programs write 1.234 this way, and spreadsheets that mean a thousand by it write semicolons.
         if "," not in marks:
             return [first], None

@@ -8,7 +8,7 @@ import polars as pl
 from frametune.errors import listing, warn
 from frametune.metrics.columns import column
 from frametune.sources.file import option
-from frametune.sources.files.spreadsheets import numbers
+from frametune.sources.files.spreadsheets import parsers
 from frametune.sources.files.spreadsheets.inference import SAMPLE_ROWS
 from frametune.sources.files.spreadsheets.labels import distinct_levels
 
@@ -50,7 +50,7 @@ def _merged_ids(cells: pl.LazyFrame, head: pl.Series) -> list[str]:
     if head.str.contains("[-+.,]").any():
         return []
     text = pl.col("text")
-    texts = cells.select(text=column(head.name).str.strip_chars()).with_columns(number=numbers.plain(text))
+    texts = cells.select(text=column(head.name).str.strip_chars()).with_columns(number=parsers.plain(text))
     codes = texts.filter(text.str.contains(r"^\d+[eE]\d+$")).unique().head(_MOST_CODES).collect()
     if codes.is_empty():
         return []

@@ -1,6 +1,8 @@
 """JSON Lines, or one JSON array, as a grid. Numbers keep their type; text is read as in a CSV file."""
 
+import glob
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,9 @@ from frametune.sources.file import File
 from frametune.sources.files.spreadsheets.grid import LINE, Grid
 from frametune.sources.files.text import open_text, scannable
 
+# Python writes a missing value as NaN, in a column of text too.
+_decode = json.JSONDecoder(parse_constant={"Infinity": math.inf, "-Infinity": -math.inf}.get).decode
+
 
 def read_records(path: Path, file: File) -> Grid:
     with open_text(path, file.encoding) as stream:
@@ -18,11 +23,7 @@ def read_records(path: Path, file: File) -> Grid:
     if not start:
         raise FrametuneError(f"{path} is empty.")
     is_array = start.startswith("[")
-    # The Polars reader takes every name for a pattern.
-    can_scan = not is_array and not any(mark in str(path) for mark in "*?[")
-    table = _scanned(path, file.encoding) if can_scan else None
-    if table is None:
-        table = _loaded(path, file.encoding, is_array)
+    table = _loaded(path, file.encoding, is_array) if is_array else _scanned(path, file.encoding)
     schema = table.collect_schema()
     header = schema.names()
     if not header:
@@ -36,13 +37,14 @@ def read_records(path: Path, file: File) -> Grid:
     return Grid(path, header, cells.with_row_index(LINE, 1))
 
 
-def _scanned(path: Path, encoding: str) -> pl.LazyFrame | None:
-    """None for what Polars refuses without naming a line, which includes the NaN that Python writes."""
+def _scanned(path: Path, encoding: str) -> pl.LazyFrame:
+    source = scannable(path, encoding)
+    pattern = glob.escape(str(source)) if isinstance(source, Path) else source
     try:
-        table = pl.scan_ndjson(scannable(path, encoding), infer_schema_length=None)
+        table = pl.scan_ndjson(pattern, infer_schema_length=None)
         table.collect_schema()
-    except pl.exceptions.PolarsError:
-        return None
+    except pl.exceptions.PolarsError:  # Polars names no line, and refuses the NaN that Python writes.
+        return _loaded(path, encoding, is_array=False)
     return table
 
 
@@ -51,7 +53,7 @@ def _loaded(path: Path, encoding: str, is_array: bool) -> pl.LazyFrame:
     with open_text(path, encoding) as stream:
         for line, text in enumerate([stream.read()] if is_array else stream):
             try:
-                records += json.loads(text) if is_array else [json.loads(text)] if text.strip() else []
+                records += _decode(text) if is_array else [_decode(text)] if text.strip() else []
             except json.JSONDecodeError as error:
                 raise FrametuneError(
                     f"Line {error.lineno if is_array else line + 1} of {path} is not valid JSON ({error.msg}). "
@@ -61,9 +63,4 @@ def _loaded(path: Path, encoding: str, is_array: bool) -> pl.LazyFrame:
         if not isinstance(record, dict):
             raise FrametuneError(f"Record {number} of {path} is {json.dumps(record)[:60]}, not a JSON object.")
     names = dict.fromkeys(name for record in records for name in record)
-    return pl.LazyFrame([_column(name, [record.get(name) for record in records]) for name in names])
-
-
-def _column(name: str, values: list[object]) -> pl.Series:
-    # Python writes a missing value as NaN, in a column of text too.
-    return pl.Series(name, [value if value == value else None for value in values], strict=False)
+    return pl.LazyFrame({name: [record.get(name) for record in records] for name in names}, strict=False)

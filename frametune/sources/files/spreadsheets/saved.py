@@ -13,7 +13,7 @@ from frametune.sources.faults import reading, unreadable
 from frametune.sources.file import File
 from frametune.sources.files.paths import Kind, is_part, kind_of, partitions
 from frametune.sources.files.spreadsheets.delimited import read_delimited
-from frametune.sources.files.spreadsheets.grid import LINE, Grid, data_rows, fold
+from frametune.sources.files.spreadsheets.grid import LINE, Grid, any_row, data_rows, fold
 from frametune.sources.files.spreadsheets.inference import FILE, infer_columns
 from frametune.sources.files.spreadsheets.labels import tidy_levels, unify_labels
 from frametune.sources.files.spreadsheets.lookalikes import warn_of_currencies, warn_of_merged_names
@@ -61,14 +61,13 @@ def read_saved(
     only: bool = False,
 ) -> Saved:
     is_small = sum(path.stat().st_size * (10 if path.suffix != ".csv" else 1) for path in paths) <= _BYTES_TO_KEEP
-    header: dict[str, str] = {}
-    parts: dict[Path, pl.LazyFrame] = {}
+    kind, header, parts = kind_of(paths[0]), dict[str, str](), dict[Path, pl.LazyFrame]()
     for path in paths:
         with reading(path, "a table"):
-            grid = _read_grid(path, file, columns)
+            grid = _read_grid(path, kind, file, columns)
             if is_small:
                 grid = replace(grid, cells=grid.cells.collect().lazy())
-            rows = grid.cells if kind_of(path) is Kind.JSON else data_rows(grid, file)
+            rows = grid.cells if kind is Kind.JSON else data_rows(grid, file)
             written, parts[path] = _named_cells(grid, rows, columns, known=list(header))
         header = header | written | header
     cells = pl.concat(parts.values(), how="diagonal_relaxed")
@@ -82,8 +81,9 @@ def read_saved(
     if only:
         header = {name: header[name] for name in columns}
     # Spark leaves nulls out of JSON, so a part lacks a column that is null in all its rows.
-    omits_nulls = kind_of(paths[0]) is Kind.JSON and all(map(is_part, paths))
-    faults = inferred.faults | ({} if omits_nulls else _absences(parts, header))
+    omits_nulls = kind is Kind.JSON and all(map(is_part, paths))
+    schemas = {path: part.collect_schema() for path, part in parts.items()}
+    faults = inferred.faults | {name: fault for name in header if not omits_nulls and (fault := lacking(name, schemas))}
     for name in columns:
         if name in faults:
             raise FrametuneError(faults[name])
@@ -109,11 +109,11 @@ def _as_stored(name: str, dtype: pl.DataType, file: File) -> pl.Expr:
     return value
 
 
-def _read_grid(path: Path, file: File, columns: Sequence[str]) -> Grid:
-    if kind_of(path) is Kind.JSON:
+def _read_grid(path: Path, kind: Kind, file: File, columns: Sequence[str]) -> Grid:
+    if kind is Kind.JSON:
         return read_records(path, file)
     in_file = [name for name in columns if name not in partitions(path)]
-    if kind_of(path) is Kind.WORKBOOK:
+    if kind is Kind.WORKBOOK:
         from frametune.sources.files.spreadsheets.workbook import read_workbook
 
         return read_workbook(path, file, in_file)
@@ -144,13 +144,8 @@ def _named_cells(
 
 def _distinct_names(grid: Grid, rows: pl.LazyFrame, columns: Sequence[str]) -> dict[int, str]:
     """A name for each column by its position, leaving out those with neither a name nor a value."""
-    names = {at: name.strip() for at, name in enumerate(grid.header)}
-    for at, field in enumerate(grid.fields()):
-        if not names[at]:
-            if rows.filter(field != "").head(1).collect().height:
-                names[at] = f"column_{at + 1}"
-            else:
-                del names[at]
+    kept = [at for at, field in enumerate(grid.fields()) if grid.header[at].strip() or any_row(rows, field != "")]
+    names = {at: grid.header[at].strip() or f"column_{at + 1}" for at in kept}
     return numbered_repeats(names, columns, grid.path, fold)
 
 
@@ -161,14 +156,3 @@ def _match(wanted: str, names: list[str]) -> str | None:
     if len(alike) > 1:
         raise FrametuneError(f"Column {wanted!r} could be any of {listing(alike)}. Spell it as in the file.")
     return alike[0] if alike else None
-
-
-def _absences(parts: dict[Path, pl.LazyFrame], header: dict[str, str]) -> dict[str, str]:
-    """The complaint about each column that only some of the files have."""
-    schemas = {path: part.collect_schema() for path, part in parts.items()}
-    faults = {}
-    for name in header:
-        files = {name in schema: path for path, schema in schemas.items()}
-        if False in files:
-            faults[name] = lacking(name, files[True], files[False])
-    return faults
