@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from frametune import FrametuneWarning, LinearReg, LogisticReg
 from tests.linear.tables import classes_of, correlated, distance_from_optimum, mixed, outputs
 
-DATA = Path(__file__).parents[2] / "data"
+DATA = Path(__file__).parents[1] / "data"
 PENALTIES = [(1e-6, 1), (0.02, 1), (5, 1), (1e-3, 0.5), (1e-5, 0), (0.3, 0)]
 tasks = pytest.mark.parametrize("classes", [0, 2, 3, 4], ids=["linear", "binary", "three", "four"])
 
