@@ -3,6 +3,5 @@
 from frametune.sources.files.paths import HAND_SAVED, Kind, extension, find_files
 from frametune.sources.files.spreadsheets.grid import fold
 from frametune.sources.files.spreadsheets.saved import PLACING, Saved, read_saved
-from frametune.sources.files.typed import scan_typed
 
-__all__ = ["HAND_SAVED", "PLACING", "Kind", "Saved", "extension", "find_files", "fold", "read_saved", "scan_typed"]
+__all__ = ["HAND_SAVED", "PLACING", "Kind", "Saved", "extension", "find_files", "fold", "read_saved"]

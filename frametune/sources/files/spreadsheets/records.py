@@ -25,7 +25,7 @@ def read_records(path: Path, file: File) -> Grid:
     is_array = start.startswith("[")
     table = _loaded(path, file.encoding, is_array) if is_array else _scanned(path, file.encoding)
     schema = table.collect_schema()
-    header = schema.names()
+    header = [name if name.strip() else f"column_{at}" for at, name in enumerate(schema)]
     if not header:
         raise FrametuneError(f"{path} holds no records.")
     if not is_array and all(dtype.is_nested() for dtype in schema.dtypes()) and table.head(2).collect().height == 1:
@@ -53,7 +53,7 @@ def _loaded(path: Path, encoding: str, is_array: bool) -> pl.LazyFrame:
     with open_text(path, encoding) as stream:
         for line, text in enumerate([stream.read()] if is_array else stream):
             try:
-                records += _decode(text) if is_array else [_decode(text)] if text.strip() else []
+                records += _decode(text) if is_array else [_decode(text.lstrip("\ufeff"))] if text.strip() else []
             except json.JSONDecodeError as error:
                 raise FrametuneError(
                     f"Line {error.lineno if is_array else line + 1} of {path} is not valid JSON ({error.msg}). "

@@ -65,6 +65,15 @@ def test_layouts(read, text):
     assert read(text)["p"].to_list() == [1, 2]
 
 
+def test_files_joined_with_their_byte_order_marks(read):
+    assert read('\ufeff{"p":1}\n\ufeff{"p":2}\n')["p"].to_list() == [1, 2]
+
+
+@pytest.mark.parametrize("text", ['{"":7,"p":1}', '[{"":7,"p":1}]', '{" ":7,"p":1}'])
+def test_a_key_without_a_name(read, text):
+    assert read(text).to_dicts() == [{"column_0": 7, "p": 1}]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
