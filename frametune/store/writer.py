@@ -92,9 +92,14 @@ class RunWriter:
                 "kept": pl.DataFrame({"part": range(len(parts)), "parquet": parts}),
             }
 
-    def add_candidates(self, params: Mapping[int, str]) -> None:
-        """Candidates by number, each with its parameters as a JSON object. Adding one again undoes a drop."""
+    def add_candidates(self, params: Mapping[int, str], info: RunInfo | None = None) -> None:
+        """Candidates by number, each with its parameters as a JSON object. Adding one again undoes a drop.
+
+        `info` is the run's description with them in it, which is saved in the same batch.
+        """
         with self._lock:
+            if info:
+                self._info, self._frames["runs"] = info, runs.head_row(info, "running", self._created_at)
             self._params |= params
             self._candidates |= dict.fromkeys(params, False)
 

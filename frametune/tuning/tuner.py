@@ -23,10 +23,10 @@ from frametune.tuning.problem.setup import (
 from frametune.tuning.runs.continuing import open_run
 from frametune.tuning.runs.run import Run
 from frametune.tuning.runs.skipping import warn_of_skipped_classes
-from frametune.tuning.search.candidates import Grid, expand
+from frametune.tuning.search.candidates import Grid
 from frametune.tuning.search.job import Job
-from frametune.tuning.search.racing import MIN_FOLDS
 from frametune.tuning.search.rounds import refuse_if_all_failed, run_search, warn_of_failures
+from frametune.tuning.search.searches import SEARCHES
 
 _IF_EXISTS = ("continue", "replace")
 
@@ -83,8 +83,9 @@ def tune(
     {'penalty': 0.01}
     """
     seed, n_jobs = plain(seed), plain(n_jobs)
-    _check_options(if_exists, n_jobs, seed)
-    candidates = expand(grid, search=search, n_candidates=n_candidates, seed=seed)
+    _check_options(search, if_exists, n_jobs, seed)
+    searcher = SEARCHES[search](grid, n_candidates, seed)
+    candidates = searcher.candidates
     if balance is not None and any("balance" in params for params in candidates):
         raise FrametuneError("balance is both an argument and a key of the grid. Keep one of them.")
     kinds = variants(model, ({k: v for k, v in each.items() if k != "balance"} for each in candidates), seed=seed)
@@ -101,8 +102,7 @@ def tune(
         classification=classification,
         with_pandas=not are_linear(kinds),
     )
-    if search == "race" and len(dataset.resampling.ids) < MIN_FOLDS:
-        raise FrametuneError(f"A race needs at least {MIN_FOLDS} folds. Add more, or use search='grid'.")
+    searcher.start(dataset.resampling.ids)
     target = read_target(dataset, kinds, positive)
     scorer = make_scorer(dataset, target, metrics, balances)
     forms = forms_for(kinds, dataset.features_at(np.arange(dataset.data.height)), target.labels)
@@ -112,7 +112,7 @@ def tune(
 
     store, name = open_store(db), title(model) if name is None else name
     with write_run(store, name) as writer:
-        numbered, scored = open_run(
+        enrol, scored = open_run(
             writer,
             setup,
             candidates,
@@ -121,7 +121,7 @@ def tune(
             save_predictions=save_predictions,
         )
         job = Job.of(setup, save_predictions=save_predictions)
-        errors = run_search(job, writer, numbered, scored, race=search == "race", n_jobs=n_jobs, name=name)
+        numbered, errors = run_search(searcher, job, writer, enrol, scored, n_jobs=n_jobs, name=name)
         fits = sum(number in numbered for number, _ in scored)
         refuse_if_all_failed(errors, fits)
     warn_of_failures(errors, fits)
@@ -131,7 +131,9 @@ def tune(
     return run
 
 
-def _check_options(if_exists: str, n_jobs: object, seed: object) -> None:
+def _check_options(search: str, if_exists: str, n_jobs: object, seed: object) -> None:
+    if not isinstance(search, str) or search not in SEARCHES:
+        raise unknown("search", search, SEARCHES)
     if if_exists not in _IF_EXISTS:
         raise unknown("if_exists option", if_exists, _IF_EXISTS)
     if n_jobs == 0 or not isinstance(n_jobs, int | None):

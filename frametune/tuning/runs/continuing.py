@@ -22,7 +22,7 @@ from frametune.tuning.runs.identity import identity, identity_of_test_rows
 from frametune.tuning.runs.own_code import OwnCode, metric_phrase
 from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
-from frametune.tuning.search.rounds import Scored
+from frametune.tuning.search.rounds import Enrol, Scored
 
 _WEAKEST_FIRST: list[Scores] = [None, "decision", "probability"]
 _SHORT_ENOUGH_TO_SHOW = {"model", "truth column", "positive label", "balance", "seed"}
@@ -36,8 +36,8 @@ def open_run(
     on_disk: bool,
     replace: bool,
     save_predictions: bool,
-) -> tuple[dict[int, Params], Scored]:
-    """The candidates by number, and what is known of them already."""
+) -> tuple[Enrol, Scored]:
+    """The way to add candidates to the run, and the fits that it has already. `candidates` are only checked."""
     now = identity(setup, with_features=on_disk)
     definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
@@ -48,14 +48,13 @@ def open_run(
         earlier = stored.info.extra
         _check_same(stored, now, definitions, code.unchanged())
         check_fits_still_hold(stored, setup, candidates)
-
-    described, numbered = code.check_and_number(candidates)
+    code.check(candidates)
 
     resampling = setup.dataset.resampling
     extra = {
         "identity": {**earlier["identity"], **now},
         "test_rows": identity_of_test_rows(setup.dataset),
-        "candidates": described,
+        "candidates": code.described,
         "code": code.record,
         "definitions": {**earlier["definitions"], **definitions},
         "scores": _common_scores(earlier["scores"], setup),
@@ -67,7 +66,7 @@ def open_run(
         truth=setup.dataset.truth,
         task=setup.target.kind,
         metrics={entry.name: entry.better for entry in setup.scorer.entries},
-        params=parameter_names(described),
+        params=parameter_names(code.described),
         folds=resampling.ids,
         labels=setup.target.labels,
         positive=setup.target.positive,
@@ -76,10 +75,16 @@ def open_run(
     # Before anything is written, so that a metric which is refused leaves the stored run as it was.
     rescored = _on_new_metrics(stored, setup) if stored else {}
     writer.start(info, replace=stored is None)
-    writer.add_candidates({number: as_json(params) for number, params in numbered.items()})
     if save_predictions:
         _save_rows(writer, setup)
-    return numbered, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}
+
+    def enrol(new: Sequence[Params]) -> list[int]:
+        numbers = [code.number(params) for params in new]
+        now = dataclasses.replace(info, params=parameter_names(code.described))
+        writer.add_candidates(dict(zip(numbers, map(as_json, new), strict=True)), now)
+        return numbers
+
+    return enrol, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}
 
 
 def _worked(stored: StoredRun) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Keeps a run from continuing once the code behind its fits has been edited."""
 
-import collections
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -32,43 +32,52 @@ class OwnCode:
         self._doubts: set[str] = set()
         digests = {what: reach.digests for what, (_, reach) in self._now.items()}
         self.record: dict[str, Any] = {"settings": {**self._before, **digests}, "candidates": [*before["candidates"]]}
+        self.described = list(self._extra["candidates"])
+        self._numbers: dict[str, int] = {}
+        self._unclaimed: dict[str, list[int]] = {}
+        for number, (text, known) in enumerate(zip(self.described, before["candidates"], strict=True), 1):
+            self._unclaimed.setdefault(repr(known) if known else _key(text), []).append(number)
 
     def unchanged(self) -> set[str]:
         """Phrases for the settings that are as they were, even if a counter has changed their description."""
         return {what for what, (_, reach) in self._now.items() if self._before.get(what) == reach.digests}
 
-    def check_and_number(self, candidates: Sequence[Params]) -> tuple[list[dict[str, str]], dict[int, Params]]:
-        """The descriptions of all the run's candidates, and those of this call by number."""
-        earlier = {"model", *map(metric_phrase, self._extra["definitions"])} if self._stored else set()
-        for what in sorted(earlier & self._now.keys()):
+    def check(self, candidates: Sequence[Params]) -> None:
+        """Refuses edited code in the model, the metrics or these candidates, and warns of what cannot be checked."""
+        if not self._stored:
+            return
+        for what in sorted({"model", *map(metric_phrase, self._extra["definitions"])} & self._now.keys()):
             self._check(what, *self._now[what], self._before.get(what))
-
-        described, digests = list(self._extra["candidates"]), self.record["candidates"]
-        count = len(described)
-        numbers = collections.defaultdict(list)
-        for at, stored in enumerate(described):
-            numbers[repr(digests[at] or sorted(stored.items()))].append(at + 1)
-        numbered: dict[int, Params] = {}
         current: dict[str, str] = {}
         for params in candidates:
-            text, reach = {name: describe(value) for name, value in params.items()}, follow(params)
+            reach = follow(params)
             current |= reach.digests
-            alike = numbers[repr(reach.digests)] or numbers[repr(sorted(text.items()))]
-            if number := min(alike, key=lambda each: described[each - 1] != text, default=None):
-                alike.remove(number)
-                self._check(f"candidate {number}", params, reach, digests[number - 1])
-                digests[number - 1] = reach.digests
-            else:
-                described.append(text)
-                digests.append(reach.digests)
-            numbered[number or len(described)] = params
-        self._check_left_out([number for number in range(1, count + 1) if number not in numbered], current)
-        if self._stored and self._doubts:
+            self._find(params, _described(params), reach)
+        self._check_left_out(sorted(itertools.chain(*self._unclaimed.values())), current)
+        if self._doubts:
             warn(
                 f"The run {self._stored.name!r} continues with its stored fits, but not all of your code can be "
                 f"checked for changes: {'; '.join(sorted(self._doubts)[:8])}. If that has changed, {_START_AGAIN}."
             )
-        return described, numbered
+
+    def number(self, params: Params) -> int:
+        """That of the same candidate in the run, or else the next."""
+        text, reach = _described(params), follow(params)
+        if number := self._find(params, text, reach):
+            return number
+        self.described.append(text)
+        self.record["candidates"].append(reach.digests)
+        return self._numbers.setdefault(_key(text) + repr(reach.digests), len(self.described))
+
+    def _find(self, params: Params, text: Mapping[str, str], reach: Reach) -> int | None:
+        key, digests = _key(text) + repr(reach.digests), self.record["candidates"]
+        alike = self._unclaimed.get(repr(reach.digests)) or self._unclaimed.get(_key(text))
+        if alike and key not in self._numbers:
+            number = self._numbers[key] = min(alike, key=lambda each: self.described[each - 1] != text)
+            alike.remove(number)
+            self._check(f"candidate {number}", params, reach, digests[number - 1])
+            digests[number - 1] = reach.digests
+        return self._numbers.get(key)
 
     def _check(self, what: str, value: object, reach: Reach, before: Digests | None) -> None:
         self._doubts |= reach.doubts
@@ -115,6 +124,14 @@ def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
         return bool(before == follow(value).digests)
     same = stored.info.extra["definitions"].get(entry.name) == definition(entry)
     return same and not _not_described(value, follow(value).relies_on)
+
+
+def _described(params: Params) -> dict[str, str]:
+    return {name: describe(value) for name, value in params.items()}
+
+
+def _key(text: Mapping[str, str]) -> str:
+    return repr(sorted(text.items()))
 
 
 def _not_described(value: object, parts: Sequence[tuple[str, object]]) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from frametune.errors import FrametuneError, unknown
+from frametune.errors import FrametuneError
 from frametune.sources import open_table
 from frametune.tuning.models.describe import describe, plain
 from frametune.tuning.models.reach import identify
@@ -19,23 +19,15 @@ Grid: TypeAlias = Any
 """A dict of lists, a list of such dicts, or a frame with a row for each candidate."""
 
 MAX_CANDIDATES = 100_000
-SEARCHES = ("grid", "random", "race")
-_RANDOM_CANDIDATES = 20
 _RESULT_COLUMNS = {"metric", "mean", "n", "std_err", "candidate", "repeat", "fold", "value", "message"}
 
 
-def expand(grid: Grid, *, search: str, n_candidates: int | None, seed: int) -> list[Params]:
+def expand(grid: Grid, n_candidates: int | None, seed: int) -> list[Params]:
     """The distinct candidates, holding the very objects that were given.
 
-    >>> expand([{"a": [1, 2], "b": ["x"]}, {"b": ["x"], "a": [2]}], search="grid", n_candidates=None, seed=0)
+    >>> expand([{"a": [1, 2], "b": ["x"]}, {"b": ["x"], "a": [2]}], n_candidates=None, seed=0)
     [{'a': 1, 'b': 'x'}, {'a': 2, 'b': 'x'}]
     """
-    if search not in SEARCHES:
-        raise unknown("search", search, SEARCHES)
-    if n_candidates is not None and search == "grid":
-        raise FrametuneError("A grid search fits every candidate. With n_candidates, say search='random'.")
-    if search == "random" and n_candidates is None:
-        n_candidates = _RANDOM_CANDIDATES
     parts = [{name: _choices(name, values) for name, values in part.items()} for part in _parts(grid)]
     if not parts:
         raise FrametuneError("The grid has no candidates. Give some, or leave grid out to score the model as it is.")

@@ -1,10 +1,12 @@
 """Fits the candidates that a search asks for, and saves each outcome as it arrives."""
 
+import math
+import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 
-import numpy as np
+from tqdm import tqdm
 
 from frametune.errors import FrametuneError, warn
 from frametune.metrics.catalogue import loss
@@ -12,12 +14,13 @@ from frametune.store import HeldOut, RunWriter
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.search.job import Job, Outcome
-from frametune.tuning.search.progress import progress_bar
-from frametune.tuning.search.racing import next_round
+from frametune.tuning.search.searches import Search, Trial
 from frametune.tuning.search.workers import start_workers
 
 Scored = dict[tuple[int, FoldId], float | None]
 """What ranks each (candidate, fold) that needs no more fitting."""
+Enrol = Callable[[Sequence[Params]], list[int]]
+"""Stores candidates and gives their numbers. One that the run has already keeps its number."""
 
 _ADVICE = {
     ("could not convert string", "can't multiply sequence", "contains NaN"): (
@@ -33,41 +36,46 @@ _ADVICE = {
 
 
 def run_search(
-    job: Job,
-    writer: RunWriter,
-    candidates: Mapping[int, Params],
-    scored: Scored,
-    *,
-    race: bool,
-    n_jobs: int | None,
-    name: str,
-) -> list[str]:
-    """The messages of the fits that failed. `scored` grows to hold every fit that was made."""
-    folds, main, errors = job.resampling.ids, job.scorer.main, []
-    missing = [(number, at) for number in candidates for at in folds if (number, at) not in scored]
-    batches = job.batches(candidates, missing)
-    rounds = (job.batches(candidates, fits) for fits in _race(job, candidates, scored)) if race else iter([batches])
+    search: Search, job: Job, writer: RunWriter, enrol: Enrol, scored: Scored, *, n_jobs: int | None, name: str
+) -> tuple[dict[int, Params], list[str]]:
+    """The candidates that were asked for, by number, and the messages of the fits that failed.
 
-    with start_workers(job, n_jobs, len(batches)) as run, progress_bar(name, len(missing)) as bar:
-        for some in rounds:
-            with closing(run(some)) as outcomes:
-                for outcome in outcomes:
-                    _save(writer, job, outcome)
-                    scored[outcome.candidate, outcome.at] = outcome.metrics[main] if outcome.metrics else None
-                    errors += [outcome.error] if outcome.error else []
-                    bar.update()
-    writer.drop(number for number in candidates if any((number, at) not in scored for at in folds))
-    return errors
+    A fit in `scored` is told to the search without being made again. `scored` grows to hold the new ones.
+    """
+    numbers: dict[Trial, int] = {}
+    candidates: dict[int, Params] = {}
+    errors, run = [], None
 
+    def unscored() -> list[tuple[int, FoldId]]:
+        return [(number, at) for number in candidates for at in job.resampling.ids if (number, at) not in scored]
 
-def _race(job: Job, candidates: Mapping[int, Params], scored: Scored) -> Iterator[list[tuple[int, FoldId]]]:
-    numbers, folds, better = list(candidates), job.resampling.ids, job.scorer.entries[0].better
-    while True:
-        values = np.array([[scored.get((number, at)) for at in folds] for number in numbers], np.float64)
-        fitted = np.array([[(number, at) in scored for at in folds] for number in numbers])
-        if not (fits := next_round(loss(values, better), fitted)):
-            return
-        yield [(numbers[candidate], folds[fold]) for candidate, fold in fits]
+    def loss_of(trial: Trial, at: FoldId) -> float:
+        value = scored[numbers[trial], at]
+        return math.nan if value is None else loss(value, job.scorer.entries[0].better)
+
+    # The text bar, unlike the widget, needs nothing more in a notebook. Logs get none.
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    with ExitStack() as workers, tqdm(desc=name, unit="fit", leave=False, disable=not watched) as bar:
+        while asked := search.ask():
+            if new := [trial for trial in asked if trial not in numbers]:
+                numbers |= zip(new, enrol([trial.params for trial in new]), strict=True)
+                candidates |= {numbers[trial]: trial.params for trial in new}
+                bar.total = bar.n + len(unscored())
+                bar.refresh()
+            fits = [(numbers[trial], at) for trial, folds in asked.items() for at in folds]
+            if batches := job.batches(candidates, (fit for fit in fits if fit not in scored)):
+                run = run or workers.enter_context(start_workers(job, n_jobs, len(job.batches(candidates, unscored()))))
+                with closing(run(batches)) as outcomes:
+                    for outcome in outcomes:
+                        _save(writer, job, outcome)
+                        scored[outcome.candidate, outcome.at] = (outcome.metrics or {}).get(job.scorer.main)
+                        errors += [outcome.error] if outcome.error else []
+                        bar.update()
+            # In the order asked, so that what a search learns does not depend on which worker was quicker.
+            for trial, folds in asked.items():
+                search.tell(trial, {at: loss_of(trial, at) for at in folds})
+    writer.drop(number for number, _ in unscored())
+    return candidates, errors
 
 
 def _save(writer: RunWriter, job: Job, outcome: Outcome) -> None:

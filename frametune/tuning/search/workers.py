@@ -29,9 +29,9 @@ _VALUES_IN_FLIGHT = 30_000_000
 
 @contextmanager
 def start_workers(job: Job, n_jobs: int | None, batches: int) -> Iterator[Runner]:
-    """A function that gives the outcomes of some batches as they finish. `batches` is the most to come."""
+    """A function that gives the outcomes of some batches as they finish. `batches` is how many are in sight."""
     backend, _ = joblib.parallel.get_active_backend()
-    if batches and n_jobs != 1 and type(backend).__name__ == "DaskDistributedBackend":
+    if n_jobs != 1 and type(backend).__name__ == "DaskDistributedBackend":
         from frametune.tuning.search.cluster import on_cluster
 
         with on_cluster(backend.client, backend.submit_kwargs, pack(replace(job, threads=1)).tobytes()) as run:
