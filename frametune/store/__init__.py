@@ -7,15 +7,17 @@
 from frametune.store.database import Db, Store, open_store, read
 from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
-from frametune.store.runs import RunInfo, StoredRun, read_run, run_names
+from frametune.store.runs import CodeRecord, Provenance, RunInfo, StoredRun, read_run, run_names
 from frametune.store.views import STANDING, VIEWS
 from frametune.store.writer import HeldOut, RunWriter, write_run
 
 __all__ = [
     "STANDING",
     "VIEWS",
+    "CodeRecord",
     "Db",
     "HeldOut",
+    "Provenance",
     "RunInfo",
     "RunWriter",
     "Store",

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -16,6 +16,43 @@ from frametune.store.tables import literal
 
 FIT_KEY: dict[str, Any] = {"candidate": pl.Int32, "repeat": pl.Int32, "fold": pl.Int32}
 _KEY = "candidate, repeat, fold"
+
+
+@dataclass(frozen=True)
+class CodeRecord:
+    """Digests of the user's functions, classes and variables, by their names."""
+
+    settings: Mapping[str, Mapping[str, str]]
+    """Of the model and of each metric of the user's."""
+    candidates: Sequence[Mapping[str, str] | None]
+    """None for a candidate that the first release stored."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a run was made from. The fields are keys of stored JSON, so none is renamed or dropped."""
+
+    identity: Mapping[str, str] = field(default_factory=dict)
+    """What must stay the same for the run to continue, each under a phrase for the user."""
+    test_rows: str = ""
+    """A digest of them."""
+    candidates: Sequence[Mapping[str, str]] = ()
+    """The description of each parameter, in the order of the candidates' numbers."""
+    code: CodeRecord | None = None
+    """None in a run of the first release."""
+    definitions: Mapping[str, str] = field(default_factory=dict)
+    """Of every metric that the run has had, by name."""
+    scores: Literal["probability", "decision"] | None = None
+    """The kind of score that every candidate gives."""
+    weighted: bool = False
+    held_out_per_fitted: float = 0.0
+
+    @classmethod
+    def of_json(cls, stored: Mapping[str, Any]) -> "Provenance":
+        known = {each.name: stored[each.name] for each in fields(cls) if each.name in stored}
+        if code := known.get("code"):
+            known["code"] = CodeRecord(code["settings"], code["candidates"])
+        return cls(**known)
 
 
 @dataclass(frozen=True)
@@ -34,8 +71,7 @@ class RunInfo:
     """A classifier's labels, in the truth's own type. Classes are passed as positions in it."""
     positive: int | None = None
     """The position of the positive label."""
-    extra: Mapping[str, Any] = field(default_factory=dict)
-    """Anything else that JSON can hold, such as fingerprints of the data, folds and model."""
+    provenance: Provenance = field(default_factory=Provenance)
 
 
 @dataclass(frozen=True)
@@ -57,6 +93,15 @@ class StoredRun:
     """`candidate repeat fold metric value`"""
     tests: pl.DataFrame
     """`candidate metric value n recorded_at`; the rows of one look share their time."""
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.info.provenance
+
+    @property
+    def worked(self) -> pl.DataFrame:
+        """The rows of `fits` without an error."""
+        return self.fits.filter(pl.col("error").is_null())
 
     def predictions(self, candidates: Sequence[int] | None = None) -> pl.DataFrame:
         """`row candidate repeat fold truth weight estimate`, then `score` or a `score_<label>` per class.
@@ -147,7 +192,7 @@ def find_run(store: Store, name: str) -> StoredRun | None:
                 folds=[tuple(fold) for fold in details["folds"]],
                 labels=pl.read_parquet(head["typed_labels"]).to_series() if head["typed_labels"] else None,
                 positive=head["positive"],
-                extra=details["extra"],
+                provenance=Provenance.of_json(details["extra"]),
             )
             return StoredRun(
                 store,
@@ -170,7 +215,7 @@ def fetch(connection: DuckDBPyConnection, sql: str) -> pl.DataFrame:
 
 
 def head_row(info: RunInfo, status: str, created_at: datetime) -> pl.DataFrame:
-    details = {"metrics": dict(info.metrics), "folds": list(info.folds), "extra": dict(info.extra)}
+    details = {"metrics": dict(info.metrics), "folds": list(info.folds), "extra": info.provenance}
     return pl.select(
         model=pl.lit(info.model),
         truth=pl.lit(info.truth),
@@ -181,7 +226,7 @@ def head_row(info: RunInfo, status: str, created_at: datetime) -> pl.DataFrame:
         n_folds=len(info.folds),
         status=pl.lit(status),
         created_at=created_at,
-        details=pl.lit(json.dumps(details)),
+        details=pl.lit(json.dumps(details, default=vars)),
         typed_labels=pl.lit(None if info.labels is None else as_parquet(info.labels.to_frame()), pl.Binary),
     )
 

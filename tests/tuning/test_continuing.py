@@ -1,5 +1,6 @@
 """A run in a results file: continued, widened, rescored and loaded."""
 
+import json
 import os
 import signal
 import subprocess
@@ -98,6 +99,19 @@ def test_failures_are_stored_and_a_run_of_nothing_else_can_be_mended(db):
         ("failed", "RuntimeError: no good")
     ]
     assert tune(Constant(), numbers(), db=db).failures().is_empty()
+
+
+def test_the_stored_description_keeps_the_keys_that_releases_read_and_may_gain_others(db):
+    tune(Constant(), numbers(), grid={"level": [1]}, db=db)
+    [(text,)] = query(db, "SELECT details FROM _ft_runs")
+    details = json.loads(text)
+    released = {"identity", "test_rows", "candidates", "definitions", "scores", "weighted", "held_out_per_fitted"}
+    assert details["extra"].keys() >= released
+    assert details["extra"]["candidates"] == [{"level": "1"}]
+    details["extra"]["of a later release"] = 1
+    with duckdb.connect(db) as connection:
+        connection.execute("UPDATE _ft_runs SET details = ?", [json.dumps(details)])
+    assert ft.load_run(db, "Constant").best() == {"level": 1}
 
 
 def test_a_loaded_run(db):

@@ -45,7 +45,7 @@ def compare_runs(runs: Sequence[Run], *, metrics: Metrics = None, ci: float = 0.
 
     names = _distinct([run.name for run in runs])
     baseline, *others = (run._results.values(metrics).filter(candidate=run._choose()) for run in runs)
-    overlap, rows = runs[0]._stored.info.extra["held_out_per_fitted"], []
+    overlap, rows = runs[0]._stored.provenance.held_out_per_fitted, []
     for name, values in zip(names[1:], others, strict=True):
         pairs = values.join(baseline, on=["repeat", "fold", "metric"], suffix="_baseline", maintain_order="left")
         for (metric,), folds in pairs.group_by("metric", maintain_order=True):
@@ -55,10 +55,10 @@ def compare_runs(runs: Sequence[Run], *, metrics: Metrics = None, ci: float = 0.
 
 
 def _check_comparable(runs: Sequence[Run]) -> None:
-    first = runs[0]._stored.info.extra["identity"]
+    first = runs[0]._stored.provenance.identity
     for run in runs[1:]:
         for what, advice in _MUST_MATCH.items():
-            if run._stored.info.extra["identity"][what] != first[what]:
+            if run._stored.provenance.identity[what] != first[what]:
                 raise FrametuneError(
                     f"The run {run.name!r} has another {what} than {runs[0].name!r}, "
                     f"so they cannot be compared fold by fold. {advice}"
@@ -67,7 +67,7 @@ def _check_comparable(runs: Sequence[Run]) -> None:
 
 def _check_same_metrics(runs: Sequence[Run], metrics: list[str | Metric]) -> None:
     for name in metrics:
-        if isinstance(name, str) and len({run._stored.info.extra["definitions"].get(name, name) for run in runs}) > 1:
+        if isinstance(name, str) and len({run._stored.provenance.definitions.get(name, name) for run in runs}) > 1:
             raise FrametuneError(
                 f"The runs do not share one definition of {name!r}. Pass the ft.Metric itself in metrics."
             )

@@ -2,13 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from frametune.errors import FrametuneError
-from frametune.store import RunInfo, RunWriter, StoredRun
+from frametune.store import Provenance, RunInfo, RunWriter, StoredRun
 from frametune.tuning.models.describe import as_json
 from frametune.tuning.models.estimators import title
 from frametune.tuning.models.shortcut import Params
@@ -41,26 +40,25 @@ def open_run(
     now = identity(setup, with_features=on_disk)
     definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
-    stored = None if replace or not writer.stored or _worked(writer.stored).is_empty() else writer.stored
-    earlier: Mapping[str, Any] = {"identity": {}, "candidates": [], "definitions": {}, "scores": setup.target.scores}
+    stored = None if replace or not writer.stored or writer.stored.worked.is_empty() else writer.stored
+    earlier = stored.provenance if stored else Provenance(scores=setup.target.scores)
     code = OwnCode(setup, stored)
     if stored:
-        earlier = stored.info.extra
         _check_same(stored, now, definitions, code.unchanged())
         check_fits_still_hold(stored, setup, candidates)
     code.check(candidates)
 
     resampling = setup.dataset.resampling
-    extra = {
-        "identity": {**earlier["identity"], **now},
-        "test_rows": identity_of_test_rows(setup.dataset),
-        "candidates": code.described,
-        "code": code.record,
-        "definitions": {**earlier["definitions"], **definitions},
-        "scores": _common_scores(earlier["scores"], setup),
-        "weighted": setup.dataset.weight is not None,
-        "held_out_per_fitted": resampling.held_out_per_fitted(),
-    }
+    provenance = Provenance(
+        identity={**earlier.identity, **now},
+        test_rows=identity_of_test_rows(setup.dataset),
+        candidates=earlier.candidates,
+        code=code.record(),
+        definitions={**earlier.definitions, **definitions},
+        scores=_common_scores(earlier.scores, setup),
+        weighted=setup.dataset.weight is not None,
+        held_out_per_fitted=resampling.held_out_per_fitted(),
+    )
     info = RunInfo(
         model=now["model"] if len(now["model"]) <= 200 else title(setup.model),
         truth=setup.dataset.truth,
@@ -70,7 +68,7 @@ def open_run(
         folds=resampling.ids,
         labels=setup.target.labels,
         positive=setup.target.positive,
-        extra=extra,
+        provenance=provenance,
     )
     # Before anything is written, so that a metric which is refused leaves the stored run as it was.
     rescored = _on_new_metrics(stored, setup) if stored else {}
@@ -80,19 +78,16 @@ def open_run(
 
     def enrol(new: Sequence[Params]) -> list[int]:
         numbers = [code.number(params) for params in new]
-        now = dataclasses.replace(info, params=parameter_names(code.described))
-        writer.add_candidates(dict(zip(numbers, map(as_json, new), strict=True)), now)
+        grown = dataclasses.replace(provenance, candidates=[*code.described], code=code.record())
+        updated = dataclasses.replace(info, params=parameter_names(code.described), provenance=grown)
+        writer.add_candidates(dict(zip(numbers, map(as_json, new), strict=True)), updated)
         return numbers
 
     return enrol, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}
 
 
-def _worked(stored: StoredRun) -> pl.DataFrame:
-    return stored.fits.filter(pl.col("error").is_null())
-
-
 def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str], same: set[str]) -> None:
-    before = stored.info.extra["identity"]
+    before = stored.provenance.identity
     changes = [
         f"{what} ({before[what]}, not {now[what]})" if what in _SHORT_ENOUGH_TO_SHOW else what
         for what in now
@@ -101,7 +96,7 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
     changes += [
         metric_phrase(name)
         for name, text in definitions.items()
-        if stored.info.extra["definitions"].get(name, text) != text and metric_phrase(name) not in same
+        if stored.provenance.definitions.get(name, text) != text and metric_phrase(name) not in same
     ]
     if changes:
         raise FrametuneError(
@@ -144,7 +139,7 @@ def _on_new_metrics(stored: StoredRun, setup: Setup) -> Rescored:
 
 def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: Setup, save_predictions: bool) -> Scored:
     """Saves the values of any new metrics. Fits that failed or left too little are made again."""
-    names, worked = [setup.scorer.main, *(entry.name for entry in setup.scorer.entries)], _worked(stored)
+    names, worked = [setup.scorer.main, *(entry.name for entry in setup.scorer.entries)], stored.worked
     done = worked.filter(pl.col("has_predictions") | (not save_predictions))
     behind = lacking(stored, names)
     done = done.join(behind.filter(~pl.col("has_predictions")), on=KEY, how="anti")

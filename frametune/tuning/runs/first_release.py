@@ -35,7 +35,7 @@ sys.modules.update({f"frametune.tuning.{name}": module for name, module in _MOVE
 
 
 def check_fits_still_hold(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> None:
-    if "code" in stored.info.extra:  # Every later release stores it.
+    if stored.provenance.code:  # Every later release stores it.
         return
     reason = _change(stored, setup, candidates)
     if reason:
@@ -53,7 +53,7 @@ def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> st
         if is_one_of_many and averaged and entry.name in stored.directions:
             return f"averaged {entry.name} over all the classes, and not over the positive one and the rest"
     described = [{name: describe(value) for name, value in params.items()} for params in candidates]
-    earlier = stored.info.extra["candidates"]
+    earlier = stored.provenance.candidates
     again = [params for params, text in zip(candidates, described, strict=True) if text in earlier] or [{}]
     kinds = {kind_of(each): {name: value for name, value in each.items() if name != "balance"} for each in again}
     if any(has_like_members(setup.model, params, seed=setup.seed) for params in kinds.values()):

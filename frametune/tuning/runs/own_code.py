@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import CATALOGUE, Entry
-from frametune.store import StoredRun
+from frametune.store import CodeRecord, Provenance, StoredRun
 from frametune.tuning.models.describe import describe, parts_of
 from frametune.tuning.models.reach import Reach, follow
 from frametune.tuning.models.shortcut import Params
@@ -18,25 +17,25 @@ Digests = Mapping[str, str]
 
 
 class OwnCode:
-    """The code of this call against that of the stored run, if any. `record` is what to store of it."""
+    """The code of this call against that of the stored run, if any. It also numbers the candidates."""
 
     def __init__(self, setup: Setup, stored: StoredRun | None) -> None:
         self._stored = stored
-        self._extra: Mapping[str, Any] = stored.info.extra if stored else {"candidates": []}
-        # The first release stored descriptions alone.
-        before = self._extra.get("code", {"settings": {}, "candidates": [None] * len(self._extra["candidates"])})
-        self._before: Mapping[str, Digests] = before["settings"]
+        self._earlier = earlier = stored.provenance if stored else Provenance()
+        before = earlier.code or CodeRecord({}, [None] * len(earlier.candidates))
+        self._before, self._digests, self.described = before.settings, [*before.candidates], [*earlier.candidates]
         own = [entry for entry in setup.scorer.entries if entry != CATALOGUE.get(entry.name)]
         values = {"model": setup.model, **{metric_phrase(each.name): (each.function, each.better) for each in own}}
         self._now = {what: (value, follow(value)) for what, value in values.items()}
         self._doubts: set[str] = set()
-        digests = {what: reach.digests for what, (_, reach) in self._now.items()}
-        self.record: dict[str, Any] = {"settings": {**self._before, **digests}, "candidates": [*before["candidates"]]}
-        self.described = list(self._extra["candidates"])
         self._numbers: dict[str, int] = {}
         self._unclaimed: dict[str, list[int]] = {}
-        for number, (text, known) in enumerate(zip(self.described, before["candidates"], strict=True), 1):
+        for number, (text, known) in enumerate(zip(self.described, self._digests, strict=True), 1):
             self._unclaimed.setdefault(repr(known) if known else _key(text), []).append(number)
+
+    def record(self) -> CodeRecord:
+        digests = {what: reach.digests for what, (_, reach) in self._now.items()}
+        return CodeRecord({**self._before, **digests}, [*self._digests])
 
     def unchanged(self) -> set[str]:
         """Phrases for the settings that are as they were, even if a counter has changed their description."""
@@ -46,7 +45,7 @@ class OwnCode:
         """Refuses edited code in the model, the metrics or these candidates, and warns of what cannot be checked."""
         if not self._stored:
             return
-        for what in sorted({"model", *map(metric_phrase, self._extra["definitions"])} & self._now.keys()):
+        for what in sorted({"model", *map(metric_phrase, self._earlier.definitions)} & self._now.keys()):
             self._check(what, *self._now[what], self._before.get(what))
         current: dict[str, str] = {}
         for params in candidates:
@@ -66,17 +65,17 @@ class OwnCode:
         if number := self._find(params, text, reach):
             return number
         self.described.append(text)
-        self.record["candidates"].append(reach.digests)
+        self._digests.append(reach.digests)
         return self._numbers.setdefault(_key(text) + repr(reach.digests), len(self.described))
 
     def _find(self, params: Params, text: Mapping[str, str], reach: Reach) -> int | None:
-        key, digests = _key(text) + repr(reach.digests), self.record["candidates"]
+        key = _key(text) + repr(reach.digests)
         alike = self._unclaimed.get(repr(reach.digests)) or self._unclaimed.get(_key(text))
         if alike and key not in self._numbers:
             number = self._numbers[key] = min(alike, key=lambda each: self.described[each - 1] != text)
             alike.remove(number)
-            self._check(f"candidate {number}", params, reach, digests[number - 1])
-            digests[number - 1] = reach.digests
+            self._check(f"candidate {number}", params, reach, self._digests[number - 1])
+            self._digests[number - 1] = reach.digests
         return self._numbers.get(key)
 
     def _check(self, what: str, value: object, reach: Reach, before: Digests | None) -> None:
@@ -96,14 +95,14 @@ class OwnCode:
         """Earlier candidates that are not in this grid can still win."""
         unchecked = []
         for number in numbers:
-            before = self.record["candidates"][number - 1]
+            before = self._digests[number - 1]
             if changed := _changed(before or {}, current):
                 raise self._edited(f"candidate {number}", changed)
-            if before.keys() - {"", *current} if before else "#" in str(self._extra["candidates"][number - 1]):
+            if before.keys() - {"", *current} if before else "#" in str(self.described[number - 1]):
                 unchecked.append(number)
         if unchecked:
-            shown = [self._extra["candidates"][number - 1] for number in unchecked]
-            self._doubts.add(f"candidate {listing(unchecked)} of an earlier grid can still win, as in {shown[0]}")
+            shown = self.described[unchecked[0] - 1]
+            self._doubts.add(f"candidate {listing(unchecked)} of an earlier grid can still win, as in {shown}")
 
     def _edited(self, what: str, names: Sequence[str]) -> FrametuneError:
         cause = f"{listing(names)} changed" if names else "a function or value in it changed"
@@ -119,10 +118,10 @@ class OwnCode:
 
 def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
     """Whether the run's metric of this name is this very one."""
-    value = entry.function, entry.better
-    if before := stored.info.extra.get("code", {}).get("settings", {}).get(metric_phrase(entry.name)):
-        return bool(before == follow(value).digests)
-    same = stored.info.extra["definitions"].get(entry.name) == definition(entry)
+    value, code = (entry.function, entry.better), stored.provenance.code
+    if code and (before := code.settings.get(metric_phrase(entry.name))):
+        return before == follow(value).digests
+    same = stored.provenance.definitions.get(entry.name) == definition(entry)
     return same and not _not_described(value, follow(value).relies_on)
 
 

@@ -21,7 +21,7 @@ Rescored: TypeAlias = dict[Key, dict[str, float | None]]
 def lacking(stored: StoredRun, names: Sequence[str]) -> pl.DataFrame:
     """The fits that worked but were not scored on all of these metrics."""
     counts = stored.fold_metrics.filter(pl.col("metric").is_in(names)).group_by(KEY).len()
-    return stored.fits.filter(pl.col("error").is_null()).join(counts.filter(len=len(set(names))), on=KEY, how="anti")
+    return stored.worked.join(counts.filter(len=len(set(names))), on=KEY, how="anti")
 
 
 def rescore(stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.DataFrame | None) -> Rescored:

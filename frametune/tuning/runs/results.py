@@ -20,7 +20,7 @@ class Results:
     def __init__(self, stored: StoredRun, setup: Setup | None) -> None:
         info = stored.info
         self._stored, self._setup = stored, setup
-        self._target = Target(info.truth, info.labels, info.positive, info.extra["scores"])
+        self._target = Target(info.truth, info.labels, info.positive, info.provenance.scores)
         self._computed: dict[tuple[str, str], pl.DataFrame] = {}
 
     def values(self, metrics: Metrics) -> pl.DataFrame:
@@ -41,7 +41,7 @@ class Results:
         value = pl.col(of)
         found = self.values(metrics).lazy().group_by("candidate", "metric")
         summaries = found.agg(mean=value.mean(), n=value.count(), std_err=value.std() / value.count().sqrt())
-        every = pl.LazyFrame({"candidate": range(1, len(self._stored.info.extra["candidates"]) + 1)}).join(
+        every = pl.LazyFrame({"candidate": range(1, len(self._stored.provenance.candidates) + 1)}).join(
             pl.LazyFrame({"metric": list(self._wanted(metrics))}), how="cross", maintain_order="left_right"
         )
         rows = every.join(summaries, on=["candidate", "metric"], how="left", maintain_order="left")
@@ -83,8 +83,7 @@ class Results:
         return self.summary(metric, of).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
 
     def predictions(self, candidate: int | None) -> pl.DataFrame:
-        fits = self._stored.fits if candidate is None else self._stored.fits.filter(candidate=candidate)
-        worked = fits.filter(pl.col("error").is_null())
+        worked = self._stored.worked if candidate is None else self._stored.worked.filter(candidate=candidate)
         if worked.is_empty():
             raise FrametuneError("No fit of that candidate has succeeded. See run.failures().")
         kept = self._stored.kept() if worked["has_predictions"].all() else None
@@ -99,7 +98,7 @@ class Results:
         """Each metric by name, with None where the stored values are all there are."""
         info, wanted = self._stored.info, dict[str, Entry | None]()
         for metric in list(info.metrics) if metrics is None else as_list(metrics):
-            known = info.extra["definitions"].get(metric) if isinstance(metric, str) else None
+            known = info.provenance.definitions.get(metric) if isinstance(metric, str) else None
             if isinstance(metric, str) and (metric in info.metrics or known not in (None, metric)):
                 wanted[metric] = None
             else:
@@ -121,15 +120,15 @@ class Results:
                 new.append(entry)
         if not new:
             return
-        scorer = Scorer(self._target, new, weighted=stored.info.extra["weighted"])
-        worked = stored.fits.filter(pl.col("error").is_null())
+        scorer = Scorer(self._target, new, weighted=stored.provenance.weighted)
+        worked = stored.worked
         if not worked["has_predictions"].all():
             raise FrametuneError(
                 f"The run was not scored on {new[0].name} and kept no predictions to compute it from. "
                 f"{_NO_PREDICTIONS}, or with {new[0].name!r} among its metrics."
             )
-        usual = stored.info.extra["identity"]["balance"]
-        if any(params.get("balance", usual) != "None" for params in stored.info.extra["candidates"]):
+        usual = stored.provenance.identity["balance"]
+        if any(params.get("balance", usual) != "None" for params in stored.provenance.candidates):
             warn_of_inflated_probabilities(scorer)
         scored = rescore(stored, scorer, worked, self._setup.dataset.data if self._setup else None)
         rows = [(*key, name, value) for key, metrics in scored.items() for name, value in metrics.items()]

@@ -35,7 +35,7 @@ class Run:
         self._results = Results(stored, setup)
         restored = {
             number: {name: restore(text) for name, text in params.items()}
-            for number, params in enumerate(stored.info.extra["candidates"], 1)
+            for number, params in enumerate(stored.provenance.candidates, 1)
         }
         self._candidates: dict[int, Params] = {**restored, **(given or {})}
 
@@ -160,7 +160,7 @@ class Run:
         return {
             run.name: run.tests["recorded_at"].n_unique()
             for run in (read_run(store, name) for name in sorted(names))
-            if run.tests.height and run.info.extra.get("test_rows") == self._stored.info.extra["test_rows"]
+            if run.tests.height and run.provenance.test_rows == self._stored.provenance.test_rows
         }
 
     def _live(self) -> Setup:
