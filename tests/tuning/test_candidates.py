@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid
 from sklearn.naive_bayes import GaussianNB
@@ -20,6 +21,11 @@ from tests.tuning.tables import Constant, classes, numbers, tune
 class Renames(Constant):
     def __init__(self, size=1):
         self.count = size
+
+
+class Multiplies(Constant):
+    def predict(self, X):
+        return np.asarray(X) @ np.ones(X.shape[1])
 
 
 def tried(run):
@@ -155,6 +161,20 @@ def test_when_no_candidate_is_complete_best_says_why():
         run.best()
 
 
-def test_when_everything_fails_the_error_says_why():
-    with pytest.raises(ft.FrametuneError, match=r"(?s)Every fit failed.*could not convert string.*encoder"):
-        tune(Ridge(), numbers().with_columns(city=pl.lit("Oslo")))
+@pytest.mark.parametrize(
+    ("model", "column", "message"),
+    [
+        (Ridge(), pl.lit("Oslo"), "could not convert string.*Put an encoder or imputer"),
+        (Ridge(), pl.when(pl.col("a") > 0).then(1.0), "contains NaN.*Put an encoder or imputer"),
+        (Multiplies(), pl.lit("Oslo"), "can't multiply sequence.*Put an encoder or imputer"),
+        (HistGradientBoostingRegressor(max_iter=1), pl.lit(None, pl.Float64), "window shape.*has no value"),
+    ],
+)
+def test_when_everything_fails_the_words_of_other_libraries_still_lead_to_advice(model, column, message):
+    with pytest.raises(ft.FrametuneError, match=f"(?s)Every fit failed.*{message}"):
+        tune(model, numbers(folds=2).with_columns(z=column))
+
+
+def test_a_metrics_refusal_comes_without_the_words_that_polars_wraps_it_in():
+    with pytest.raises(ft.FrametuneError, match=r"cause: Column '\w+' holds -2.0 but rmsle needs .* or use rmse\.$"):
+        tune(Constant(-2.0), numbers(folds=2).with_columns(y=1.0), metrics="rmsle")

@@ -22,6 +22,7 @@ Scored = dict[tuple[int, FoldId], float | None]
 Enrol = Callable[[Sequence[Params]], list[int]]
 """Stores candidates and gives their numbers. One that the run has already keeps its number."""
 
+# These come as a plain ValueError or TypeError, so only their words tell them apart. A test holds each.
 _ADVICE = {
     ("could not convert string", "can't multiply sequence", "contains NaN"): (
         "This model takes no text or missing values as they are. Put an encoder or imputer before it in a "
