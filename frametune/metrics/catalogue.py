@@ -88,8 +88,13 @@ _OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision",
 Metrics: TypeAlias = str | Metric | Iterable[str | Metric]
 
 
-def loss(value: Any, better: str | None) -> Any:
-    """A metric's value, or an array or expression of them, turned so that lower is better."""
+def loss(value: Any, better: str | pl.Expr | None) -> Any:
+    """A metric's value, or an array or expression of them, turned so that lower is better.
+
+    `better` may be an expression too, for rows of several metrics. A row without a direction then gets null.
+    """
+    if isinstance(better, pl.Expr):
+        return pl.coalesce(pl.when(better == each).then(loss(value, each)) for each in ("higher", "lower", "zero"))
     return -value if better == "higher" else abs(value) if better == "zero" else value
 
 

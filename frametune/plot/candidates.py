@@ -1,12 +1,13 @@
 """Tuning results: each metric against the parameters that were tried."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import altair as alt
 import polars as pl
 
-from frametune.metrics.catalogue import CATALOGUE
+from frametune.metrics.catalogue import CATALOGUE, loss
 from frametune.plot import theme
 from frametune.plot.results import Key, check_size, label, levels, panels, read, text
 from frametune.plot.theme import Chart
@@ -38,7 +39,7 @@ def tuning(result: Any) -> Chart:
         result, "Run.metrics", labels=["metric"], numbers=["mean"], optional=["n", "std_err", "candidate", PLACE]
     )
     check_size(rows.height)
-    rows, parameters = _parameters(_with_best(rows), keys)
+    rows, parameters = _parameters(_with_best(rows, _directions(result)), keys)
     across, *others = sorted(parameters, key=_fitness_for_axis, reverse=True)
     lines = rows.select(_METRIC.field, *(other.key.field for other in others)).n_unique()
     others.sort(key=lambda other: (other.key.name == "mixture", len(other.names)), reverse=True)
@@ -49,16 +50,20 @@ def tuning(result: Any) -> Chart:
     return _lines(rows, across, others)
 
 
-def _with_best(rows: pl.DataFrame) -> pl.DataFrame:
+def _directions(result: Any) -> Mapping[str, str | None]:
+    """A run's own frame has them. One that was filtered or saved has only names, which are taken for ours."""
+    if isinstance(result, pl.DataFrame) and (PLACE in result.columns or hasattr(result, "_directions")):
+        return getattr(result, "_directions", {})
+    return {name: entry.better for name, entry in CATALOGUE.items()}
+
+
+def _with_best(rows: pl.DataFrame, directions: Mapping[str, str | None]) -> pl.DataFrame:
     """Add the error bars, and mark the best of the candidates that were scored on every fold."""
     mean, spread = pl.col("mean"), pl.col("std_err")
-    directions = {name: entry.better for name, entry in CATALOGUE.items()}
-    better = pl.col("metric").cast(pl.String).replace_strict(directions, default=None)
-    loss = pl.when(better == "lower").then(mean).when(better == "higher").then(-mean)
-    loss = loss.when(better == "zero").then(mean.abs())
+    better = pl.col("metric").cast(pl.String).replace_strict(directions, default=None, return_dtype=pl.String)
     complete = pl.col("n").eq_missing(pl.col("n").max().over("metric"))
     rows = rows.with_columns(lower=mean - spread, upper=mean + spread, complete=complete)
-    first = pl.when("complete").then(pl.coalesce(PLACE, loss)).rank("ordinal").over("metric") == 1
+    first = pl.when("complete").then(pl.coalesce(PLACE, loss(mean, better))).rank("ordinal").over("metric") == 1
     return rows.with_columns(best=first.fill_null(False)).drop(PLACE)
 
 

@@ -7,6 +7,7 @@ from textwrap import dedent
 
 from frametune.metrics.defaults import OF_SCORES, usual
 from frametune.store.tables import literal
+from frametune.store.views import loss_sql
 
 RUNS = """
     SELECT r.run, r.model, r.truth, r.status, r.created_at, r.n_candidates, r.n_folds, r.n_failed,
@@ -45,12 +46,12 @@ EVALUATIONS = f"""
     ORDER BY recorded_at DESC, name
 """
 
-LEADERBOARD = """
+LEADERBOARD = f"""
     SELECT rank, candidate, params, metric, mean, std_err, n, better
     FROM ft_leaderboard
     WHERE run = $name
     ORDER BY metric, rank, n DESC,
-             CASE better WHEN 'higher' THEN -mean WHEN 'zero' THEN abs(mean) ELSE mean END, candidate
+             {loss_sql("mean")}, candidate
 """
 
 CHOSEN = """

@@ -10,6 +10,12 @@ from frametune.store.tables import identifier, literal
 STANDING = "_ft_standing:"
 """Before a metric's name in `_ft_fold_metrics`, it marks the value that ranks a fit in place of that metric's."""
 
+
+def loss_sql(value: str) -> str:
+    """The catalogue's `loss` in SQL, over a column `better`."""
+    return f"CASE better WHEN 'lower' THEN {value} WHEN 'higher' THEN -{value} WHEN 'zero' THEN abs({value}) END"
+
+
 _FIXED = {
     "ft_runs": """
         SELECT run, model, truth, main_metric, status, created_at, params::JSON AS params, task,
@@ -37,9 +43,7 @@ _FIXED = {
             FROM _ft_means JOIN _ft_fold_metrics USING (run, candidate, metric)
             GROUP BY run, candidate, metric, mean, n, standing
         ), _ft_losses AS (
-            SELECT *, CASE WHEN n = n_folds AND NOT isnan(mean) THEN
-                CASE better WHEN 'lower' THEN mean WHEN 'higher' THEN -standing WHEN 'zero' THEN abs(mean) END
-            END AS loss
+            SELECT *, CASE WHEN n = n_folds AND NOT isnan(mean) THEN {loss_sql("standing")} END AS loss
             FROM _ft_summary
             JOIN _ft_candidates USING (run, candidate)
             JOIN _ft_metrics USING (run, metric)

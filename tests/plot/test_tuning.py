@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.dummy import DummyRegressor
 
 import frametune as ft
 from tests.plot.conftest import DATA
@@ -29,6 +30,18 @@ def test_a_run_rings_the_known_winner():
     grid = {"penalty": [0.001, 0.01, 0.1], "mixture": [0, 1]}
     chart = ft.plot.tuning(ft.tune(ft.LinearReg(), data, "y", grid=grid, metrics=["rmse", "r2"], n_jobs=1))
     assert chart.data.filter("best")["params"].to_list() == ["penalty: 0.01 · mixture: 1"] * 2
+
+
+@pytest.mark.parametrize("name", ["f1", "own"])
+def test_the_ring_follows_a_metrics_direction_whatever_its_name(name):
+    data = pl.DataFrame({"x": [0.5] * 4, "y": [3.0] * 4, "fold": [1, 2] * 2})
+    metrics = [ft.Metric(name, ft.mae, better="lower"), "bias"]
+    run = ft.tune(
+        DummyRegressor(strategy="constant"), data, "y", grid={"constant": [1, 4, 9]}, metrics=metrics, n_jobs=1
+    )
+    later = [ft.Metric("rmse", ft.mae, better="higher"), ft.Metric("new", ft.mae, better="lower")]
+    for result, expected in [(run, [4, 4]), (run.metrics(), [4, 4]), (run.metrics(later), [4, 9])]:
+        assert sorted(ft.plot.tuning(result).data.filter("best")["x"]) == expected
 
 
 def test_a_comparison_of_runs_is_drawn():

@@ -54,25 +54,27 @@ class Results:
 
     def losses(self) -> pl.DataFrame:
         """`metric candidate loss` in the order of `summary`. The lowest loss ranks first; null is not ranked."""
-        rows = self.summary(None, "standing")
         mean = pl.when(n=len(self._stored.info.folds)).then("mean")
-        directed = {name: better for name, better in self._stored.info.metrics.items() if better}
-        losses = (pl.when(metric=pl.lit(name)).then(loss(mean, better)) for name, better in directed.items())
-        return rows.select("metric", "candidate", loss=pl.coalesce(*losses, pl.lit(None, pl.Float64)))
+        better = pl.col("metric").replace_strict(self.directions(None), return_dtype=pl.String)
+        return self.summary(None, "standing").select("metric", "candidate", loss=loss(mean, better))
+
+    def directions(self, metrics: Metrics) -> dict[str, str | None]:
+        wanted = self._wanted(metrics).items()
+        return {name: entry.better if entry else self._stored.directions[name] for name, entry in wanted}
 
     def contenders(self, metric: str | Metric | None) -> tuple[pl.DataFrame, pl.DataFrame, str]:
         """The summaries of standing and of value for the candidates scored on every fold, and the direction."""
         if not isinstance(metric, str | Metric | None):
             raise FrametuneError(f"Choose by one metric, such as 'rmse', not by {metric!r}.")
         metric = next(iter(self._stored.info.metrics)) if metric is None else metric
-        [(name, entry)] = self._wanted(metric).items()
-        better = entry.better if entry else self._stored.directions[name]
+        [(name, better)] = self.directions(metric).items()
         if better is None:
             raise FrametuneError(f"{name} is neither better high nor better low. Choose by another metric.")
         complete, plain = (self.complete(metric, of) for of in ("standing", "value"))
         if complete.is_empty():
             raise FrametuneError(f"No candidate has {name} on every fold, so none can win. {self._why_none(name)}")
-        if entry is None and (unscored := lacking(self._stored, [name])["candidate"].unique().sort().to_list()):
+        unscored = lacking(self._stored, [name])["candidate"].unique().sort().to_list()
+        if unscored and self._wanted(metric)[name] is None:
             warn(
                 f"Candidate {listing(unscored)}, from another call of tune, was never scored on {name} and is "
                 "left out of this choice. To include it, call ft.tune with this metric and all candidates in the grid."

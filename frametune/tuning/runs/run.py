@@ -45,7 +45,9 @@ class Run:
         `n` counts the folds with a value, and `std_err` is their sample SD / √n. A metric that the run
         did not ask for is computed from its stored predictions.
         """
-        return self._with_parameters(self._results.summary(names))
+        rows = self._with_parameters(self._results.summary(names))
+        vars(rows)["_directions"] = self._results.directions(names)  # For plot.tuning. The columns are fixed.
+        return rows
 
     def fold_metrics(self, names: Metrics = None) -> pl.DataFrame:
         """A column per parameter, then `repeat fold metric value candidate`."""
