@@ -172,3 +172,11 @@ def test_an_option_is_never_passed_over(tmp_path, extension, options):
     WRITERS[extension](TABLE, path)
     with pytest.raises(FrametuneError, match=f"{next(iter(options))} does not apply"):
         open_table(File(path, **options))
+
+
+def test_the_sheet_that_is_suggested_is_not_the_cover(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "scores.xlsx") as book:
+        book.add_worksheet("Read me").write(0, 0, "Scores for March")
+        TABLE.write_excel(book, "Scores")
+    with pytest.raises(FrametuneError, match="--sheet 'Scores'"):
+        open_table(tmp_path / "scores.xlsx")

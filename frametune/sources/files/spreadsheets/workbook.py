@@ -40,7 +40,8 @@ def _choose_sheet(book: fastexcel.ExcelReader, path: Path, file: File, columns: 
     asked = set(map(fold, columns))
     sheets = [name for name, rows in words.items() if any(asked <= row for row in rows)] or list(words)
     if len(sheets) > 1:
-        raise FrametuneError(f"{path} has the sheets {listing(sheets)}. Choose one: {option('sheet', sheets[0])}.")
+        fullest = max(sheets, key=lambda name: sum(map(len, words[name])))
+        raise FrametuneError(f"{path} has the sheets {listing(sheets)}. Choose one: {option('sheet', fullest)}.")
     return (sheets or book.sheet_names)[0]
 
 
