@@ -98,10 +98,17 @@ def loss(value: Any, better: str | pl.Expr | None) -> Any:
     return -value if better == "higher" else abs(value) if better == "zero" else value
 
 
+def as_list(metrics: Metrics) -> list[str | Metric]:
+    wanted = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
+    if not wanted:
+        raise FrametuneError("metrics is empty. Name at least one, or leave it out for the defaults.")
+    return wanted
+
+
 def resolve(metrics: Metrics) -> list[Entry]:
     """The entries for names and `Metric`s, in the order given."""
     entries = []
-    for metric in metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]:
+    for metric in as_list(metrics):
         if isinstance(metric, Metric):
             entries.append(_entry(metric.name, metric.function, metric.better))
         elif not isinstance(metric, str):
@@ -112,8 +119,6 @@ def resolve(metrics: Metrics) -> list[Entry]:
             entries.append(CATALOGUE[metric])
         else:
             raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE), meant=_OTHER_NAMES.get(metric.casefold()))
-    if not entries:
-        raise FrametuneError("metrics is empty. Name at least one, or leave it out for the defaults.")
     if repeated := [name for name, count in Counter(entry.name for entry in entries).items() if count > 1]:
         raise FrametuneError(f"metrics names {listing(repeated)} more than once. Give each a name of its own.")
     return entries

@@ -32,7 +32,7 @@ def preset(name: str, *, classification: bool) -> tuple[Estimator, dict[str, lis
 
     if name == "linear":
         # The LASSO penalty is in the units of the truth, so the range is wide.
-        return LinearReg(), {"penalty": _powers_of_ten(-4, 4), "mixture": [0.0, 0.5, 1.0]}
+        return LinearReg(), {"penalty": [float(f"1e{power}") for power in range(-4, 5)], "mixture": [0.0, 0.5, 1.0]}
     if name == "logistic":
         # At 1, the LASSO drops every feature.
         return LogisticReg(), {"penalty": [0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1], "mixture": [0.0, 0.5, 1.0]}
@@ -57,10 +57,6 @@ def demo_tables() -> tuple[pl.DataFrame, pl.DataFrame]:
         pl.DataFrame(diabetes.data, diabetes.feature_names, orient="row").with_columns(progression=diabetes.target),
         pl.DataFrame(cancer.data, measures, orient="row").with_columns(diagnosis=cancer.target_names[cancer.target]),
     )
-
-
-def _powers_of_ten(low: int, high: int) -> list[float]:
-    return [float(f"1e{power}") for power in range(low, high + 1)]
 
 
 def _on_raw_table(model: Estimator, numbers: Estimator) -> Pipeline:

@@ -4,22 +4,16 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from frametune.errors import FrametuneError, unknown
+from frametune.metrics.catalogue import Metrics
 from frametune.sources import Data
 from frametune.store import Db, open_store, read_run, write_run
 from frametune.tuning.models.describe import plain
-from frametune.tuning.models.estimators import title, variants
+from frametune.tuning.models.estimators import title, variants, weight_keyword
 from frametune.tuning.models.forms import are_linear, forms_for
 from frametune.tuning.models.shortcut import Estimator
 from frametune.tuning.problem.balance import check_balance
 from frametune.tuning.problem.dataset import Names, read_dataset
-from frametune.tuning.problem.scoring import Metrics
-from frametune.tuning.problem.setup import (
-    Setup,
-    check_folds_have_classes,
-    check_weights_reach_the_fit,
-    make_scorer,
-    read_target,
-)
+from frametune.tuning.problem.setup import Setup, check_folds_have_classes, make_scorer, read_target
 from frametune.tuning.runs.continuing import open_run
 from frametune.tuning.runs.run import Run
 from frametune.tuning.runs.skipping import warn_of_skipped_classes
@@ -40,7 +34,7 @@ def tune(
     features: Names = None,
     exclude: Names = None,
     keep: Names = None,
-    metrics: Metrics = None,
+    metrics: Metrics | None = None,
     positive: object = None,
     weight: str | None = None,
     balance: str | None = None,
@@ -107,7 +101,9 @@ def tune(
     scorer = make_scorer(dataset, target, metrics, balances)
     forms = forms_for(kinds, dataset.features_at(np.arange(dataset.data.height)), target.labels)
     setup = Setup(clone(model), forms, dataset, target, scorer, balance, seed)
-    check_weights_reach_the_fit(dataset, kinds, balances)
+    if weight is not None or "weight" in balances:
+        for kind in kinds:
+            weight_keyword(kind)  # Refuses a model that takes no weights.
     check_folds_have_classes(setup)
 
     store, name = open_store(db), title(model) if name is None else name
@@ -120,7 +116,7 @@ def tune(
             replace=if_exists == "replace",
             save_predictions=save_predictions,
         )
-        job = Job.of(setup, save_predictions=save_predictions)
+        job = Job(setup, save_predictions=save_predictions)
         numbered, errors = run_search(searcher, job, writer, enrol, scored, n_jobs=n_jobs, name=name)
         fits = sum(number in numbered for number, _ in scored)
         refuse_if_all_failed(errors, fits)

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from sklearn.frozen import FrozenEstimator
 
-from frametune.tuning.models.fingerprint import behaviour, content_hash, is_users_own, own_methods, short_hash
+from frametune.tuning.models.fingerprint import behaviour, content_hash, is_users_own, own_methods, text_hash
 from frametune.tuning.models.shortcut import Params
 
 _NO_EFFECT_ON_RESULTS = {"memory", "n_jobs", "verbose"}
@@ -30,8 +30,10 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def describe(value: Any, _within: tuple[int, ...] = (), _seen: dict[int, object] | None = None) -> str:
+def describe(value: Any, _within: tuple[int, ...] = (), seen: dict[int, object] | None = None) -> str:
     """Text that is the same for equal settings in any process. Plain values are Python literals.
+
+    `seen` collects all that the text takes in, by id.
 
     >>> from sklearn.linear_model import Ridge
     >>> describe({1: (np.int64(2), 2.0), 0: None}), describe(Ridge(alpha=3))
@@ -44,9 +46,9 @@ def describe(value: Any, _within: tuple[int, ...] = (), _seen: dict[int, object]
         return repr(value)
     if id(value) in _within:
         return "..."
-    if _seen is not None:
-        _seen[id(value)] = value
-    part = functools.partial(describe, _within=(*_within, id(value)), _seen=_seen)
+    if seen is not None:
+        seen[id(value)] = value
+    part = functools.partial(describe, _within=(*_within, id(value)), seen=seen)
 
     if isinstance(value, Mapping):
         return "{" + ", ".join(sorted(f"{part(key)}: {part(item)}" for key, item in value.items())) + "}"
@@ -61,13 +63,6 @@ def describe(value: Any, _within: tuple[int, ...] = (), _seen: dict[int, object]
     return _describe_object(value, part)
 
 
-def parts_of(value: object) -> dict[int, object]:
-    """All that its description takes in, by id."""
-    seen: dict[int, object] = {}
-    describe(value, _seen=seen)
-    return seen
-
-
 def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
     """Its name, and after a # a hash of whatever the name leaves open."""
     kind = type(value).__name__
@@ -76,7 +71,7 @@ def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
     if isinstance(value, types.CodeType):
         return part((value.co_code, value.co_names, value.co_consts))
     if isinstance(value, types.FunctionType) and is_users_own(value):
-        return f"{value.__name__}#{short_hash(part(behaviour(value)))}"
+        return f"{value.__name__}#{text_hash(part(behaviour(value)), 8)}"
     if isinstance(value, types.MethodType):
         return f"{part(value.__func__)}#{content_hash(value.__self__)}"
     if isinstance(value, type):
@@ -97,7 +92,7 @@ def _describe_object(value: Any, part: Callable[[Any], str]) -> str:
 
 def _code_of(kind: type, part: Callable[[Any], str]) -> str:
     methods = own_methods(kind)
-    return f"#{short_hash(part(methods))}" if methods else ""
+    return f"#{text_hash(part(methods), 8)}" if methods else ""
 
 
 def settings(estimator: Any, part: Callable[[Any], str]) -> Iterator[str]:

@@ -17,8 +17,8 @@ from frametune.tuning.models.ownership import PACKAGE_FOLDERS
 _NOT_THE_USERS = {*sys.stdlib_module_names, "frametune"}
 
 
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+def text_hash(text: str, length: int = 16) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:length]
 
 
 def content_hash(value: object) -> str:
@@ -40,12 +40,16 @@ def is_users_own(definition: types.FunctionType | type) -> bool:
 def behaviour(function: types.FunctionType) -> tuple[Any, ...]:
     """A function's code and defaults, and the values that it reads from outside itself."""
     read = {name: function.__globals__[name] for name in _globals(function.__code__) if name in function.__globals__}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # The variable has no value yet.
-            read[name] = cell.cell_contents
-    values = {name: value for name, value in read.items() if not isinstance(value, types.ModuleType)}
+    read |= closure_of(function)
+    values = {name: each for name, each in read.items() if not isinstance(each, types.ModuleType)}
     learned = {name: content_hash(value) for name, value in values.items() if isinstance(value, BaseEstimator)}
     return function.__code__, function.__defaults__, function.__kwdefaults__, values, learned
+
+
+def closure_of(function: types.FunctionType) -> dict[str, Any]:
+    """Without the variables that have no value yet."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells if cell != types.CellType()}
 
 
 def own_methods(kind: type) -> dict[str, types.CodeType]:

@@ -3,7 +3,6 @@
 import collections
 import copyreg
 import functools
-import hashlib
 import logging
 import os
 import random
@@ -21,7 +20,7 @@ from sklearn.frozen import FrozenEstimator
 
 from frametune.tuning.models.bytecode import Import, Use, scan
 from frametune.tuning.models.describe import describe, is_estimator, plain, settings
-from frametune.tuning.models.fingerprint import content_hash
+from frametune.tuning.models.fingerprint import closure_of, content_hash, text_hash
 from frametune.tuning.models.ownership import is_own_module
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
@@ -75,10 +74,6 @@ def _library_name(value: Any) -> str:
     return f"{module}.{getattr(value, '__qualname__', value.__name__)}"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
-
-
 class _Walk:
     def __init__(self, state: set[object]) -> None:
         self.reach = Reach()
@@ -97,9 +92,9 @@ class _Walk:
         while keys := sorted(self.waiting.keys() - done):
             for key in keys:
                 self.where, (value, is_definition) = key[0], self.waiting[key]
-                found[self.where].add(_digest(self.definition(value) if is_definition else self.text(value)))
+                found[self.where].add(text_hash(self.definition(value) if is_definition else self.text(value)))
             done.update(keys)
-        self.reach.digests = {name: _digest(repr(sorted(found[name]))) for name in sorted(found)}
+        self.reach.digests = {name: text_hash(repr(sorted(found[name]))) for name in sorted(found)}
         for where, name in self.left_out:
             if name in self.read:
                 self.reach.doubts.add(f"{where} both changes and reads {name}")
@@ -124,7 +119,7 @@ class _Walk:
             module = value.__name__ if isinstance(value, types.ModuleType) else getattr(value, "__module__", "")
             self.reach.libraries.add(str(module).partition(".")[0])
             try:
-                text = _digest(repr(self.parts(value, functools.partial(self.text, fitted=fitted), fitted)))
+                text = text_hash(repr(self.parts(value, functools.partial(self.text, fitted=fitted), fitted)))
             except Exception:  # Pickling runs any code, and refuses with any error.
                 text = self.doubt(f"holds a {type(value).__name__}, whose state cannot be read")
             self.known[key] = value, text
@@ -216,13 +211,13 @@ class _Walk:
                 return self.later(f"{module}.{name}", value, is_definition=True)
             outer, self.where = self.where, self.where or f"{module}.{name}"
             try:
-                text = _digest(self.definition(value))
+                text = text_hash(self.definition(value))
             finally:
                 self.where = outer
             return text if outer else self.later(f"<{text}>", None, is_definition=False)
         if isinstance(value, type) or "<" not in name or ("<" not in value.__qualname__ and _is_library(value)):
             return _library_name(value)
-        held = [each for each in _closure(value).values() if callable(each) or type(each) in {*_PLAIN, tuple}]
+        held = [each for each in closure_of(value).values() if callable(each) or type(each) in {*_PLAIN, tuple}]
         wrapped = getattr(value, "__wrapped__", None), getattr(value, "registry", None)
         return name, self.text((held, wrapped), fitted=True)
 
@@ -241,7 +236,7 @@ class _Walk:
         return {name: each for name, each in names.items() if self.state.isdisjoint([(of, name), ("cached", name)])}
 
     def function(self, function: types.FunctionType) -> object:
-        code, closure = function.__code__, _closure(function)
+        code, closure = function.__code__, closure_of(function)
         defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
         if code.co_qualname.startswith("__create_fn__"):  # Written by dataclasses, from the fields.
             return code.co_names, self.text((defaults, [each for each in closure.values() if callable(each)]))
@@ -347,19 +342,11 @@ def _added_to_frames(names: Iterable[str]) -> Iterator[object]:
 
 
 def _is_code(value: object) -> bool:
-    return callable(value) or (hasattr(type(value), "__get__") and not _is_bookkeeping(value))
-
-
-def _is_bookkeeping(value: object) -> bool:
-    return isinstance(value, types.GetSetDescriptorType) or type(value).__name__ == "RequestMethod"
+    is_bookkeeping = isinstance(value, types.GetSetDescriptorType) or type(value).__name__ == "RequestMethod"
+    return callable(value) or (hasattr(type(value), "__get__") and not is_bookkeeping)
 
 
 def _is_library(value: object) -> bool:
     """Whether it is a function or class that a library offers by name."""
     name = getattr(value, "__name__", "") if callable(value) else ""
     return str(name).isidentifier() and not is_own_module(getattr(value, "__module__", None))
-
-
-def _closure(function: types.FunctionType) -> dict[str, Any]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells if cell != types.CellType()}

@@ -1,13 +1,13 @@
 """Scores held-out predictions on a run's metrics, bound to them as `evaluate` would bind them."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.metrics.binding import Measure, Plan
-from frametune.metrics.catalogue import CATALOGUE, Entry, Family, Metric, resolve
+from frametune.metrics.catalogue import CATALOGUE, Entry, Family
 from frametune.metrics.columns import column
 from frametune.metrics.defaults import usual
 from frametune.metrics.events import ask_for_positive, refuse_label
@@ -18,22 +18,8 @@ from frametune.tuning.models.describe import describe
 from frametune.tuning.problem.standing import standing
 from frametune.tuning.problem.target import Target
 
-Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
-
 _OURS = "_ft_"
 """Keeps the truth and predictions apart from the user's columns, which a metric may read too."""
-
-
-def as_list(metrics: str | Metric | Sequence[str | Metric]) -> list[str | Metric]:
-    wanted = list(metrics) if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics]
-    if not wanted:
-        raise FrametuneError("metrics is empty. Name at least one, or leave it out for the usual ones.")
-    return wanted
-
-
-def choose_metrics(metrics: Metrics, target: Target, *, balancing: bool) -> list[Entry]:
-    suits = {Family.RANKING: target.scores, Family.PROBABILITY: target.scores == "probability" and not balancing}
-    return usual(target.kind, without=[f for f in suits if not suits[f]]) if metrics is None else resolve(metrics)
 
 
 def definition(entry: Entry) -> str:

@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from frametune.errors import AdviceWarning, FrametuneError, listing, unknown, warn
-from frametune.metrics.catalogue import Family
-from frametune.tuning.models.estimators import score_method, weight_keyword
+from frametune.metrics.catalogue import Family, Metrics, resolve
+from frametune.metrics.defaults import usual
+from frametune.tuning.models.estimators import score_method
 from frametune.tuning.models.inputs import Form
 from frametune.tuning.models.shortcut import Estimator
 from frametune.tuning.problem.dataset import Dataset
 from frametune.tuning.problem.resampling import in_split
-from frametune.tuning.problem.scoring import Metrics, Scorer, choose_metrics
+from frametune.tuning.problem.scoring import Scorer
 from frametune.tuning.problem.target import Scores, Target
 
 
@@ -39,9 +40,11 @@ def read_target(dataset: Dataset, kinds: Sequence[Estimator], positive: object) 
     return Target.of_labels(dataset.truth, dataset.truths(np.flatnonzero(seen)), positive, scores)
 
 
-def make_scorer(dataset: Dataset, target: Target, metrics: Metrics, balances: set[str | None]) -> Scorer:
+def make_scorer(dataset: Dataset, target: Target, metrics: Metrics | None, balances: set[str | None]) -> Scorer:
     balancing = balances != {None}
-    scorer = Scorer(target, choose_metrics(metrics, target, balancing=balancing), weighted=dataset.weight is not None)
+    suits = {Family.RANKING: target.scores, Family.PROBABILITY: target.scores == "probability" and not balancing}
+    entries = usual(target.kind, without=[f for f in suits if not suits[f]]) if metrics is None else resolve(metrics)
+    scorer = Scorer(target, entries, weighted=dataset.weight is not None)
     for name in scorer.other_columns:
         if name not in dataset.data.columns:
             raise unknown("column", name, dataset.data.columns)
@@ -63,12 +66,6 @@ def warn_of_inflated_probabilities(scorer: Scorer) -> None:
             "with ft.best_threshold.",
             AdviceWarning,
         )
-
-
-def check_weights_reach_the_fit(dataset: Dataset, kinds: Sequence[Estimator], balances: set[str | None]) -> None:
-    if dataset.weight is not None or "weight" in balances:
-        for model in kinds:
-            weight_keyword(model)
 
 
 def check_folds_have_classes(setup: Setup) -> None:

@@ -8,13 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError, listing
+from frametune.metrics.events import plain_pair
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.shortcut import Prediction
 
 Floats = NDArray[np.float64]
 Scores = Literal["probability", "decision"] | None
-
-_LABELS_WITH_A_POSITIVE = ([0, 1], [-1, 1])
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Target:
             )
         values = labels.to_list()
         if positive is None:
-            return cls(name, labels, 1 if values in _LABELS_WITH_A_POSITIVE else None, scores)
+            return cls(name, labels, 1 if plain_pair(labels) else None, scores)
         if isinstance(positive, np.ndarray | pl.Series | pl.Expr) or plain(positive) not in values:
             raise FrametuneError(
                 f"Column {name!r} holds {listing(values)}, but positive is {positive!r}. "

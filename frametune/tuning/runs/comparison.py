@@ -7,9 +7,8 @@ import polars as pl
 from scipy import stats
 
 from frametune.errors import FrametuneError
-from frametune.metrics.catalogue import Metric
+from frametune.metrics.catalogue import Metric, Metrics, as_list
 from frametune.tuning.models.describe import plain
-from frametune.tuning.problem.scoring import Metrics, as_list
 from frametune.tuning.runs.run import Run
 
 _NUMBERS = ["value", "baseline_value", "difference", "lower", "upper", "p_value"]
@@ -25,7 +24,7 @@ _MUST_MATCH = {
 }
 
 
-def compare_runs(runs: Sequence[Run], *, metrics: Metrics = None, ci: float = 0.95) -> pl.DataFrame:
+def compare_runs(runs: Sequence[Run], *, metrics: Metrics | None = None, ci: float = 0.95) -> pl.DataFrame:
     """Compare each run's best candidate with the first run's, fold by fold.
 
     Returns `model baseline metric value baseline_value difference lower upper p_value n`, where `model`
@@ -43,7 +42,8 @@ def compare_runs(runs: Sequence[Run], *, metrics: Metrics = None, ci: float = 0.
         metrics = [name for name in first if all(name in run._stored.info.metrics for run in runs)] or first[:1]
     _check_same_metrics(runs, as_list(metrics))
 
-    names = _distinct([run.name for run in runs])
+    names = [run.name for run in runs]
+    names = [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
     baseline, *others = (run._results.values(metrics).filter(candidate=run._choose()) for run in runs)
     overlap, rows = runs[0]._stored.provenance.held_out_per_fitted, []
     for name, values in zip(names[1:], others, strict=True):
@@ -71,14 +71,6 @@ def _check_same_metrics(runs: Sequence[Run], metrics: list[str | Metric]) -> Non
             raise FrametuneError(
                 f"The runs do not share one definition of {name!r}. Pass the ft.Metric itself in metrics."
             )
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """
-    >>> _distinct(["Ridge", "Lasso", "Ridge"])
-    ['Ridge (1)', 'Lasso', 'Ridge (3)']
-    """
-    return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names, 1)]
 
 
 def _corrected_t_test(pairs: pl.DataFrame, overlap: float, ci: float) -> list[float | None]:

@@ -16,9 +16,9 @@ from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import check_suits, definition
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.target import Scores
-from frametune.tuning.runs.first_release import check_fits_still_hold
+from frametune.tuning.runs.first_release import change_since_release
 from frametune.tuning.runs.identity import identity, identity_of_test_rows
-from frametune.tuning.runs.own_code import OwnCode, metric_phrase
+from frametune.tuning.runs.own_code import OwnCode, metric_phrase, refusal
 from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Enrol, Scored
@@ -45,7 +45,8 @@ def open_run(
     code = OwnCode(setup, stored)
     if stored:
         _check_same(stored, now, definitions, code.unchanged())
-        check_fits_still_hold(stored, setup, candidates)
+        if not earlier.code and (change := change_since_release(stored, setup, candidates)):
+            raise refusal(stored, f"was stored by the first release of frametune, which {change}")
     code.check(candidates)
 
     resampling = setup.dataset.resampling
@@ -71,7 +72,10 @@ def open_run(
         provenance=provenance,
     )
     # Before anything is written, so that a metric which is refused leaves the stored run as it was.
-    rescored = _on_new_metrics(stored, setup) if stored else {}
+    rescored = {}
+    if stored:
+        behind = lacking(stored, setup.scorer.names).filter("has_predictions")
+        rescored = rescore(stored, setup.scorer, behind, setup.dataset.data)
     writer.start(info, replace=stored is None)
     if save_predictions:
         _save_rows(writer, setup)
@@ -99,10 +103,7 @@ def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[
         if stored.provenance.definitions.get(name, text) != text and metric_phrase(name) not in same
     ]
     if changes:
-        raise FrametuneError(
-            f"The run {stored.name!r} in {stored.store} was made with another {changes[0]}, so its results "
-            "cannot be mixed with these. Choose another name, or start it again with if_exists='replace'."
-        )
+        raise refusal(stored, f"was made with another {changes[0]}")
 
 
 def _common_scores(earlier: Scores, setup: Setup) -> Scores:
@@ -130,11 +131,6 @@ def _save_rows(writer: RunWriter, setup: Setup) -> None:
         truth=setup.target.numbers(training["truth"].to_numpy()),
         weight=training["weight"] if "weight" in training.columns else None,
     )
-
-
-def _on_new_metrics(stored: StoredRun, setup: Setup) -> Rescored:
-    behind = lacking(stored, setup.scorer.names)
-    return rescore(stored, setup.scorer, behind.filter("has_predictions"), setup.dataset.data)
 
 
 def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: Setup, save_predictions: bool) -> Scored:

@@ -10,7 +10,7 @@ from sklearn.compose import make_column_selector
 from sklearn.pipeline import Pipeline
 
 from frametune import linear
-from frametune.errors import FrametuneError, listing
+from frametune.errors import listing
 from frametune.store import StoredRun
 from frametune.tuning.models.columns import is_text, reads_as_numbers
 from frametune.tuning.models.describe import Opaque, describe, restore
@@ -34,18 +34,8 @@ _MOVED: dict[str, Any] = {
 sys.modules.update({f"frametune.tuning.{name}": module for name, module in _MOVED.items()})
 
 
-def check_fits_still_hold(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> None:
-    if stored.provenance.code:  # Every later release stores it.
-        return
-    reason = _change(stored, setup, candidates)
-    if reason:
-        raise FrametuneError(
-            f"The run {stored.name!r} in {stored.store} was stored by the first release of frametune, which {reason}. "
-            "Its results cannot be mixed with these. Choose another name, or start it again with if_exists='replace'."
-        )
-
-
-def _change(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> str | None:
+def change_since_release(stored: StoredRun, setup: Setup, candidates: Sequence[Params]) -> str | None:
+    """What that release did differently for this run, if it may have changed the fits."""
     labels = setup.target.labels
     is_one_of_many = setup.target.positive is not None and labels is not None and len(labels) > 2
     for entry in setup.scorer.entries:

@@ -1,6 +1,5 @@
 """What makes a run the same run: digests of its data and folds, and its settings in words."""
 
-import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import polars as pl
 
 from frametune.tuning.models.columns import is_text, is_wide, unnamed, with_levels
 from frametune.tuning.models.describe import describe
+from frametune.tuning.models.fingerprint import text_hash
 from frametune.tuning.models.forms import AS_IT_IS
 from frametune.tuning.problem.dataset import Dataset, pick
 from frametune.tuning.problem.resampling import in_split
@@ -62,8 +62,7 @@ def identity_of_test_rows(dataset: Dataset) -> str:
 def digest(columns: Iterable[pl.Series]) -> str:
     """The same for the same values in any release, which Polars' own hashes are not."""
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        checksums = list(pool.map(_checksums, columns))
-    return hashlib.sha256(repr(checksums).encode()).hexdigest()[:16]
+        return text_hash(repr(list(pool.map(_checksums, columns))))
 
 
 def _checksums(values: pl.Series) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import CATALOGUE, Entry
 from frametune.store import CodeRecord, Provenance, StoredRun
-from frametune.tuning.models.describe import describe, parts_of
+from frametune.tuning.models.describe import describe
 from frametune.tuning.models.reach import Reach, follow
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.scoring import definition
@@ -82,9 +82,10 @@ class OwnCode:
         self._doubts |= reach.doubts
         if before is None:
             if missed := _not_described(value, reach.relies_on):
-                raise self._refusal(
+                raise refusal(
+                    self._stored,
                     f"was stored by the first release of frametune, which did not record {listing(missed)} of its "
-                    f"{what}. That code may have been edited since"
+                    f"{what}. That code may have been edited since",
                 )
             unseen = _not_described(value, reach.defaults)
             self._doubts |= {f"the first release did not record the default arguments of {name}" for name in unseen}
@@ -106,14 +107,15 @@ class OwnCode:
 
     def _edited(self, what: str, names: Sequence[str]) -> FrametuneError:
         cause = f"{listing(names)} changed" if names else "a function or value in it changed"
-        return self._refusal(f"was made with another {what} ({cause})")
+        return refusal(self._stored, f"was made with another {what} ({cause})")
 
-    def _refusal(self, reason: str) -> FrametuneError:
-        assert self._stored, "only a stored run can differ"
-        return FrametuneError(
-            f"The run {self._stored.name!r} in {self._stored.store} {reason}, so its results cannot be mixed with "
-            f"these. Choose another name, or {_START_AGAIN}."
-        )
+
+def refusal(stored: StoredRun | None, reason: str) -> FrametuneError:
+    assert stored, "only a stored run can differ"
+    return FrametuneError(
+        f"The run {stored.name!r} in {stored.store} {reason}, so its results cannot be mixed with these. "
+        f"Choose another name, or {_START_AGAIN}."
+    )
 
 
 def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
@@ -134,7 +136,9 @@ def _key(text: Mapping[str, str]) -> str:
 
 
 def _not_described(value: object, parts: Sequence[tuple[str, object]]) -> list[str]:
-    seen = parts_of(value) if parts else {}
+    seen: dict[int, object] = {}
+    if parts:
+        describe(value, seen=seen)
     return sorted({name for name, part in parts if id(part) not in seen})
 
 

@@ -3,10 +3,10 @@
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
-from frametune.metrics.catalogue import Entry, Metric, loss, resolve
+from frametune.metrics.catalogue import Entry, Metric, Metrics, as_list, loss, resolve
 from frametune.store import STANDING, StoredRun
 from frametune.tuning.models.reach import identify
-from frametune.tuning.problem.scoring import Metrics, Scorer, as_list
+from frametune.tuning.problem.scoring import Scorer
 from frametune.tuning.problem.setup import Setup, warn_of_inflated_probabilities
 from frametune.tuning.problem.target import Target
 from frametune.tuning.runs.own_code import has_stored_values
@@ -23,7 +23,7 @@ class Results:
         self._target = Target(info.truth, info.labels, info.positive, info.provenance.scores)
         self._computed: dict[tuple[str, str], pl.DataFrame] = {}
 
-    def values(self, metrics: Metrics) -> pl.DataFrame:
+    def values(self, metrics: Metrics | None) -> pl.DataFrame:
         """`candidate repeat fold metric value standing`, with the metrics in the order given.
 
         `standing` is what ranks a fit: the value, unless that skipped a class which the fit never predicted.
@@ -31,12 +31,12 @@ class Results:
         wanted = self._wanted(metrics)
         self._compute([entry for entry in wanted.values() if entry])
         parts = [
-            self._computed[name, identify(entry.function)] if entry else self._saved(name)
+            self._computed[name, identify(entry.function)] if entry else _with_standing(self._stored.fold_metrics, name)
             for name, entry in wanted.items()
         ]
         return pl.concat(parts).sort(KEY, maintain_order=True)
 
-    def summary(self, metrics: Metrics, of: str = "value") -> pl.DataFrame:
+    def summary(self, metrics: Metrics | None, of: str = "value") -> pl.DataFrame:
         """`metric mean n std_err candidate` for every candidate, those without a value too."""
         value = pl.col(of)
         found = self.values(metrics).lazy().group_by("candidate", "metric")
@@ -58,7 +58,7 @@ class Results:
         better = pl.col("metric").replace_strict(self.directions(None), return_dtype=pl.String)
         return self.summary(None, "standing").select("metric", "candidate", loss=loss(mean, better))
 
-    def directions(self, metrics: Metrics) -> dict[str, str | None]:
+    def directions(self, metrics: Metrics | None) -> dict[str, str | None]:
         wanted = self._wanted(metrics).items()
         return {name: entry.better if entry else self._stored.directions[name] for name, entry in wanted}
 
@@ -96,7 +96,7 @@ class Results:
         predicted = [rows.get_column(name) for name in ["estimate", *self._target.score_columns]]
         return rows.select("row", *KEY).cast(pl.Int64).hstack(own).hstack(predicted)
 
-    def _wanted(self, metrics: Metrics) -> dict[str, Entry | None]:
+    def _wanted(self, metrics: Metrics | None) -> dict[str, Entry | None]:
         """Each metric by name, with None where the stored values are all there are."""
         info, wanted = self._stored.info, dict[str, Entry | None]()
         for metric in list(info.metrics) if metrics is None else as_list(metrics):
@@ -108,16 +108,13 @@ class Results:
                 wanted[entry.name] = entry
         return wanted
 
-    def _saved(self, name: str) -> pl.DataFrame:
-        return _with_standing(self._stored.fold_metrics, name)
-
     def _compute(self, entries: list[Entry]) -> None:
         """Scores the stored predictions, in one pass, on the metrics that are not at hand."""
         stored, new = self._stored, []
         for entry in entries:
             key = entry.name, identify(entry.function)
             if has_stored_values(stored, entry) and lacking(stored, [entry.name]).is_empty():
-                self._computed[key] = self._saved(entry.name)
+                self._computed[key] = _with_standing(stored.fold_metrics, entry.name)
             elif key not in self._computed:
                 new.append(entry)
         if not new:

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from frametune.errors import AdviceWarning, FrametuneError, listing, warn
-from frametune.metrics.catalogue import Metric
+from frametune.metrics.catalogue import Metric, Metrics
 from frametune.store import Db, StoredRun, open_store, read_run
 from frametune.tuning.models.describe import Opaque, plain, restore
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.resampling import in_split
-from frametune.tuning.problem.scoring import Metrics
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.runs.choice import choose
 from frametune.tuning.runs.fit import Fit
@@ -39,7 +38,7 @@ class Run:
         }
         self._candidates: dict[int, Params] = {**restored, **(given or {})}
 
-    def metrics(self, names: Metrics = None) -> pl.DataFrame:
+    def metrics(self, names: Metrics | None = None) -> pl.DataFrame:
         """A column per parameter, then `metric mean n std_err candidate`.
 
         `n` counts the folds with a value, and `std_err` is their sample SD / √n. A metric that the run
@@ -49,7 +48,7 @@ class Run:
         vars(rows)["_directions"] = self._results.directions(names)  # For plot.tuning. The columns are fixed.
         return rows
 
-    def fold_metrics(self, names: Metrics = None) -> pl.DataFrame:
+    def fold_metrics(self, names: Metrics | None = None) -> pl.DataFrame:
         """A column per parameter, then `repeat fold metric value candidate`."""
         return self._with_parameters(self._results.values(names).select(*KEY[1:], "metric", "value", "candidate"))
 

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -12,16 +11,15 @@ import polars as pl
 
 from frametune.tuning.models.describe import is_estimator
 from frametune.tuning.models.estimators import configured
-from frametune.tuning.models.fitter import Fitter, Prepared, has_preprocessing, preprocessing_key
-from frametune.tuning.models.inputs import Form
+from frametune.tuning.models.fitter import Fitter, Prepared, preprocessing_key
 from frametune.tuning.models.linear_shortcut import LinearShortcut
 from frametune.tuning.models.reach import identify
-from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
+from frametune.tuning.models.shortcut import Fold, Params, Prediction, Shortcut
 from frametune.tuning.problem.balance import balanced
-from frametune.tuning.problem.resampling import FoldId, Resampling
-from frametune.tuning.problem.scoring import Scorer, explain
+from frametune.tuning.problem.resampling import FoldId
+from frametune.tuning.problem.scoring import explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.target import Floats, Target
+from frametune.tuning.problem.target import Floats
 
 
 class Batch(NamedTuple):
@@ -51,48 +49,21 @@ Runner: TypeAlias = Callable[[Sequence[Batch]], Generator[Outcome]]
 """Gives the outcomes of batches as they finish. Closing the generator stops the work."""
 
 
-@dataclass
 class Job:
-    model: Estimator
-    forms: Sequence[Form]
-    training: Training
-    resampling: Resampling
-    target: Target
-    scorer: Scorer
-    observed: pl.DataFrame
-    """`truth`, and `weight` if there is one, for the training rows."""
-    others: pl.DataFrame
-    """The scorer's other columns for the training rows."""
-    balance: str | None
-    seed: int
-    save_predictions: bool
-    threads: int | None = None
-    _latest: tuple[tuple[FoldId, str | None], Fold, pl.DataFrame, pl.DataFrame] | None = field(default=None, init=False)
+    """It holds the training rows alone, not the whole table."""
 
-    @classmethod
-    def of(cls, setup: Setup, *, save_predictions: bool) -> "Job":
+    def __init__(self, setup: Setup, *, save_predictions: bool) -> None:
         dataset, rows = setup.dataset, setup.dataset.resampling.rows
-        return cls(
-            model=setup.model,
-            forms=setup.forms,
-            training=dataset.training(rows, setup.target.positive_label),
-            resampling=dataset.resampling,
-            target=setup.target,
-            scorer=setup.scorer,
-            observed=dataset.observed(rows),
-            others=dataset.take(setup.scorer.other_columns, rows),
-            balance=setup.balance,
-            seed=setup.seed,
-            save_predictions=save_predictions,
-        )
-
-    @property
-    def route(self) -> type[Shortcut]:
-        return LinearShortcut if LinearShortcut.varies(self.model) else Fitter
-
-    @property
-    def preprocesses(self) -> bool:
-        return has_preprocessing(self.model)
+        self.model, self.forms, self.balance, self.seed = setup.model, setup.forms, setup.balance, setup.seed
+        self.resampling, self.target, self.scorer = dataset.resampling, setup.target, setup.scorer
+        self.training = dataset.training(rows, setup.target.positive_label)
+        self.observed = dataset.observed(rows)
+        self.others = dataset.take(setup.scorer.other_columns, rows)
+        self.save_predictions = save_predictions
+        self.route: type[Shortcut] = LinearShortcut if LinearShortcut.varies(self.model) else Fitter
+        self.threads: int | None = None
+        """The most that a model may use, where workers share the cores."""
+        self._latest: tuple[tuple[FoldId, str | None], Fold, pl.DataFrame, pl.DataFrame] | None = None
 
     def batches(self, candidates: Mapping[int, Params], fits: Iterable[tuple[int, FoldId]]) -> list[Batch]:
         """These (candidate, fold) pairs in batches, ordered so that neighbours share their rows."""

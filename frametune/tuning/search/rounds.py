@@ -80,17 +80,9 @@ def run_search(
 
 
 def _save(writer: RunWriter, job: Job, outcome: Outcome) -> None:
-    predictions = None
-    if outcome.predictions is not None:
-        predictions = HeldOut(job.resampling.rows[job.resampling.held_out(outcome.at)], *outcome.predictions)
-    writer.add_fit(
-        outcome.candidate,
-        *outcome.at,
-        seconds=outcome.seconds,
-        metrics=outcome.metrics,
-        predictions=predictions,
-        error=outcome.error,
-    )
+    candidate, at, seconds, metrics, predictions, error = outcome
+    held_out = HeldOut(job.resampling.rows[job.resampling.held_out(at)], *predictions) if predictions else None
+    writer.add_fit(candidate, *at, seconds=seconds, metrics=metrics, predictions=held_out, error=error)
 
 
 def refuse_if_all_failed(errors: list[str], fits: int) -> None:

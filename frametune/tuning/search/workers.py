@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence, Set
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from sklearn.utils.parallel import Parallel, delayed
 
 from frametune.errors import FrametuneError
+from frametune.tuning.models.fitter import has_preprocessing
 from frametune.tuning.search.job import Batch, Job, Outcome, Runner
 
 _VALUES_IN_FLIGHT = 30_000_000
@@ -34,17 +35,18 @@ def start_workers(job: Job, n_jobs: int | None, batches: int) -> Iterator[Runner
     if n_jobs != 1 and type(backend).__name__ == "DaskDistributedBackend":
         from frametune.tuning.search.cluster import on_cluster
 
-        with on_cluster(backend.client, backend.submit_kwargs, pack(replace(job, threads=1)).tobytes()) as run:
+        job.threads = 1
+        with on_cluster(backend.client, backend.submit_kwargs, pack(job).tobytes()) as run:
             yield lambda some: run(_bounded(job, some))
         return
     workers = 1 if job.route.in_process else min(joblib.effective_n_jobs(n_jobs), batches)
     if workers <= 1:
         yield lambda some: (outcome for batch in some for outcome in job.run(batch))
         return
-    threads = max(joblib.cpu_count() // workers, 1)
-    parcel = _Parcel(pack(replace(job, threads=threads)))
+    job.threads = max(joblib.cpu_count() // workers, 1)
+    worker = _Worker(_Parcel(pack(job)), job.threads, os.getpid())
     try:
-        yield partial(_on_workers, job, parcel, workers, threads)
+        yield partial(_on_workers, job, worker, workers)
     except BrokenExecutor as error:
         raise FrametuneError(
             "A worker process died, most often from running out of memory. With db=, finished fits are saved "
@@ -81,12 +83,11 @@ _opened: dict[str, tuple[str, Any]] = {}
 _opening = threading.Lock()
 
 
-def _on_workers(job: Job, parcel: _Parcel, workers: int, threads: int, batches: Sequence[Batch]) -> Generator[Outcome]:
+def _on_workers(job: Job, worker: "_Worker", workers: int, batches: Sequence[Batch]) -> Generator[Outcome]:
     # Batches go one at a time: grouped ones would hold finished fits back from the results file.
     parallel = partial(Parallel, workers, batch_size=1)
-    worker = _Worker(parcel, threads, os.getpid())
     batches = _bounded(job, batches)
-    uses = Counter(batch.rows_key for batch in batches if job.preprocesses)
+    uses = Counter(batch.rows_key for batch in batches if has_preprocessing(job.model))
     reused = {key for key, count in uses.items() if count > 1}
     prepared: dict[object, _Parcel | None] = {}
     for wave in _waves(job, batches, reused, workers):
