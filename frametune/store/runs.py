@@ -132,26 +132,19 @@ class StoredRun:
         parts = self._query(f"SELECT parquet FROM _ft_kept WHERE run = {literal(self.name)} ORDER BY part")
         return pl.concat(map(pl.read_parquet, parts["parquet"])) if parts.height else None
 
-    def add_metrics(self, values: pl.DataFrame, directions: Mapping[str, str | None]) -> None:
-        """Store more fold metrics, given as `candidate repeat fold metric value`."""
-        values = values.select(*FIT_KEY, "metric", pl.col("value").cast(pl.Float64).fill_nan(None))
-        self._add(fold_metrics=values.cast(pl.Schema(FIT_KEY)), metrics=direction_rows(directions))
-
     def add_test(self, candidate: int, metrics: pl.DataFrame) -> None:
         """Record one look at the test rows, given as `metric value n`."""
         rows = metrics.select("metric", pl.col("value").cast(pl.Float64), pl.col("n").cast(pl.Int64))
-        self._add(tests=rows.with_columns(candidate=pl.lit(candidate, pl.Int32), recorded_at=now()))
+        rows = rows.with_columns(candidate=pl.lit(candidate, pl.Int32), recorded_at=now(), run=pl.lit(self.name))
+        with self.store.read(self.name) as connection:
+            self._check_not_replaced(connection)
+        self.store.write({"tests": rows})
+        self.store.finish()
 
     def _query(self, sql: str) -> pl.DataFrame:
         with self.store.read(self.name) as connection:
             self._check_not_replaced(connection)
             return fetch(connection, sql)
-
-    def _add(self, **batch: pl.DataFrame) -> None:
-        with self.store.read(self.name) as connection:
-            self._check_not_replaced(connection)
-        self.store.write({table: rows.with_columns(run=pl.lit(self.name)) for table, rows in batch.items()})
-        self.store.finish()
 
     def _check_not_replaced(self, connection: DuckDBPyConnection) -> None:
         created = connection.execute(f"SELECT created_at FROM _ft_runs WHERE run = {literal(self.name)}")

@@ -150,14 +150,11 @@ def test_continuing_adds_to_a_run_and_replacing_erases_it(db, in_memory):
         read_run(store, "its")
 
 
-def test_later_metrics_and_every_look_at_the_test_rows_are_stored(db):
+def test_every_look_at_the_test_rows_is_stored(db):
     save_run(db)
     run = read_run(open_store(db), "run")
-    for _ in range(2):
-        run.add_metrics(run.fold_metrics.with_columns(metric=pl.lit("gain")), {"gain": "higher"})
     for candidate in [1, 2]:
         run.add_test(candidate, pl.DataFrame({"metric": ["mae"], "value": [0.5], "n": [7]}))
-    assert in_file(db, "SELECT candidate, n FROM ft_leaderboard WHERE metric = 'gain' AND rank = 1") == [(2, 2)]
     assert in_file(db, "SELECT look, params->>'c', value, n FROM ft_test_metrics ORDER BY 1") == [
         (1, "1", 0.5, 7),
         (2, "2", 0.5, 7),

@@ -10,11 +10,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import frametune as ft
-from frametune.tuning.models.describe import describe
 from tests.tuning.tables import Constant, classes, numbers, tune
 
 
@@ -75,19 +74,6 @@ def test_values_come_back_as_given(db):
 def test_one_and_one_point_zero_are_two_candidates():
     run = tune(DecisionTreeRegressor(), numbers(), grid={"max_features": [1, 1.0]}, metrics="rmse")
     assert run.metrics()["mean"].n_unique() == 2
-
-
-def test_descriptions_tell_settings_apart_and_hold_no_address():
-    def scaled(factor):
-        return FunctionTransformer(lambda x: x * factor)
-
-    values = [scaled(1), scaled(2), FunctionTransformer(np.log), FunctionTransformer(np.exp)]
-    values += [lambda x: x + 1, lambda x: x + 2, lambda x: x - 2, np.arange(2000), np.arange(2000) % 1999]
-    values += [np.random.RandomState(0), np.random.RandomState(1), stats.norm(0), (1,), [1], "(1,)"]
-    texts = [describe(value) for value in values]
-    assert len(set(texts)) == len(values)
-    assert not any("0x" in text for text in texts)
-    assert describe(scaled(1)) == texts[0]
 
 
 def test_a_grid_may_swap_the_steps_of_a_pipeline():

@@ -17,7 +17,7 @@ from sklearn.tree import ExtraTreeClassifier
 from xgboost import XGBClassifier
 
 import frametune as ft
-from frametune.tuning.models.estimators import has_like_members
+from tests.tuning.tables import as_first_release
 
 RANDOM = np.random.default_rng(0)
 ROWS = pd.DataFrame(RANDOM.normal(size=(300, 3)), columns=["a", "b", "c"])
@@ -85,6 +85,12 @@ def trees(wrap=lambda tree: tree):
     return [(f"tree{number}", wrap(ExtraTreeClassifier(max_depth=3))) for number in range(4)]
 
 
+def continued_from_the_first_release(model, db, **options):
+    tune(model, db=db, if_exists="replace", **options)
+    as_first_release(db)
+    return tune(model, db=db, **options)
+
+
 def seeds_of(model, **options):
     params = tune(model, **options).fit_best().estimator.get_params()
     return [value for path, value in params.items() if path.endswith("random_state") and "tree" in path]
@@ -100,11 +106,12 @@ def seeds_of(model, **options):
     ],
     ids=["voting", "in pipelines", "one has the seed already", "stacking"],
 )
-def test_like_members_get_different_seeds_that_seed_fixes(model):
+def test_like_members_get_different_seeds_that_seed_fixes(model, db):
     seeds = seeds_of(model)
     assert len(set(seeds)) == 4
     assert seeds_of(model) == seeds != seeds_of(model, seed=1)
-    assert has_like_members(model)
+    with pytest.raises(ft.FrametuneError, match="one seed"):
+        continued_from_the_first_release(model, db)
 
 
 def test_the_folds_are_fitted_with_the_seeds_of_the_final_model():
@@ -112,9 +119,10 @@ def test_the_folds_are_fitted_with_the_seeds_of_the_final_model():
     assert run.metrics()["mean"][0] == pytest.approx(by_hand(run.fit_best().estimator))
 
 
-def test_unlike_members_all_get_the_seed_itself():
+def test_unlike_members_all_get_the_seed_itself(db):
     members = [("tree", ExtraTreeClassifier()), ("trees", RandomForestClassifier(3)), ("line", LogisticRegression())]
     model = VotingClassifier(members, voting="soft")
     assert seeds_of(model, seed=7) == [7, 7]
-    assert not has_like_members(model)
-    assert has_like_members(model, {"line": ExtraTreeClassifier()})
+    assert continued_from_the_first_release(model, db).best() == {}
+    with pytest.raises(ft.FrametuneError, match="one seed"):
+        continued_from_the_first_release(model, db, grid={"line": [ExtraTreeClassifier()]})

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import polars as pl
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.model_selection import PredefinedSplit
@@ -53,6 +53,19 @@ SETTINGS = {
 @pytest.mark.parametrize("make", SETTINGS.values(), ids=SETTINGS)
 def test_a_description_changes_with_the_setting_and_only_then(make):
     assert describe(make(1)) == describe(make(1)) != describe(make(2))
+
+
+def test_descriptions_tell_settings_apart_and_hold_no_address():
+    def scaled(factor):
+        return FunctionTransformer(lambda x: x * factor)
+
+    values = [scaled(1), scaled(2), FunctionTransformer(np.log), FunctionTransformer(np.exp)]
+    values += [lambda x: x + 1, lambda x: x + 2, lambda x: x - 2, np.arange(2000), np.arange(2000) % 1999]
+    values += [np.random.RandomState(0), np.random.RandomState(1), stats.norm(0), (1,), [1], "(1,)"]
+    texts = [describe(value) for value in values]
+    assert len(set(texts)) == len(values)
+    assert not any("0x" in text for text in texts)
+    assert describe(scaled(1)) == texts[0]
 
 
 def test_what_cannot_be_pickled_is_known_by_its_type():

@@ -54,9 +54,9 @@ def configured(model: Estimator, params: Params, *, seed: int, threads: int | No
     return model.set_params(**overrides)
 
 
-def has_like_members(model: Estimator, params: Params | None = None, *, seed: int = 0) -> bool:
+def has_like_members(model: Estimator, params: Params, *, seed: int) -> bool:
     """Whether `configured` gives some part of this unseeded model another seed than `seed` itself."""
-    return any(each != seed for each in _seeds(_with_params(model, params or {}), seed).values())
+    return any(each != seed for each in _seeds(_with_params(model, params), seed).values())
 
 
 def _with_params(model: Estimator, params: Params) -> Estimator:

@@ -8,11 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError, listing
+from frametune.linear.features import Floats
 from frametune.metrics.events import plain_pair
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.shortcut import Prediction
 
-Floats = NDArray[np.float64]
 Scores = Literal["probability", "decision"] | None
 
 

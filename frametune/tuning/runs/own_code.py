@@ -31,7 +31,7 @@ class OwnCode:
         self._numbers: dict[str, int] = {}
         self._unclaimed: dict[str, list[int]] = {}
         for number, (text, known) in enumerate(zip(self.described, self._digests, strict=True), 1):
-            self._unclaimed.setdefault(repr(known) if known else _key(text), []).append(number)
+            self._unclaimed.setdefault(repr(known) if known else describe(text), []).append(number)
 
     def record(self) -> CodeRecord:
         digests = {what: reach.digests for what, (_, reach) in self._now.items()}
@@ -66,11 +66,11 @@ class OwnCode:
             return number
         self.described.append(text)
         self._digests.append(reach.digests)
-        return self._numbers.setdefault(_key(text) + repr(reach.digests), len(self.described))
+        return self._numbers.setdefault(describe(text) + repr(reach.digests), len(self.described))
 
     def _find(self, params: Params, text: Mapping[str, str], reach: Reach) -> int | None:
-        key = _key(text) + repr(reach.digests)
-        alike = self._unclaimed.get(repr(reach.digests)) or self._unclaimed.get(_key(text))
+        key = describe(text) + repr(reach.digests)
+        alike = self._unclaimed.get(repr(reach.digests)) or self._unclaimed.get(describe(text))
         if alike and key not in self._numbers:
             number = self._numbers[key] = min(alike, key=lambda each: self.described[each - 1] != text)
             alike.remove(number)
@@ -129,10 +129,6 @@ def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
 
 def _described(params: Params) -> dict[str, str]:
     return {name: describe(value) for name, value in params.items()}
-
-
-def _key(text: Mapping[str, str]) -> str:
-    return repr(sorted(text.items()))
 
 
 def _not_described(value: object, parts: Sequence[tuple[str, object]]) -> list[str]:

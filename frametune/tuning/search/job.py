@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
+from frametune.linear.features import Floats
 from frametune.tuning.models.describe import is_estimator
 from frametune.tuning.models.estimators import configured
 from frametune.tuning.models.fitter import Fitter, Prepared, preprocessing_key
@@ -19,7 +20,6 @@ from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import explain
 from frametune.tuning.problem.setup import Setup
-from frametune.tuning.problem.target import Floats
 
 
 class Batch(NamedTuple):

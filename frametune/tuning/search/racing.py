@@ -1,20 +1,17 @@
 """Decides, fold by fold, which candidates are still worth fitting."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-Losses: TypeAlias = NDArray[np.float64]
-"""Candidates by folds; lower is better."""
+from frametune.linear.features import Floats
 
 MIN_FOLDS = 3
 _CONFIDENCE = 0.95
 
 
-def next_round(losses: Losses, fitted: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The (candidate, fold) positions to fit next; none when the race is over.
+def next_round(losses: Floats, fitted: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The (candidate, fold) positions to fit next; none when the race is over. Lower losses are better.
 
     The race is replayed from its start each time. So an interrupted one ends as it would have, and
     when a leader fails on a late fold (its loss is NaN), those that it had beaten come back.
@@ -30,7 +27,7 @@ def next_round(losses: Losses, fitted: NDArray[np.bool_]) -> list[tuple[int, int
     return []
 
 
-def survivors(losses: Losses) -> NDArray[np.intp]:
+def survivors(losses: Floats) -> NDArray[np.intp]:
     """The candidates that the leader has not clearly beaten.
 
     The noise is the residual of a two-way analysis of variance, candidates by folds. Hopeless candidates
