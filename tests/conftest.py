@@ -1,18 +1,26 @@
+from collections import defaultdict
+
 import pytest
 
 from tests.inside import LIMITS
 
 OTHER_PROCESSES = {"browser", "client", "dashboard", "older_client", "program", "spark", "subprocess"}
 """The fixtures, helpers and modules that start one."""
+SAVING = ("tests/monitoring/", "tests/reporting/", "tests/store/", "tests/tuning/")
+"""Nearly every test here writes results, which is slow."""
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A test's first case is quick, unless it starts another process or runs the examples of a manual page."""
-    firsts = {item.nodeid.partition("[")[0]: item for item in reversed(items)}
-    for item in firsts.values():
+    """The first case of each test that needs no other process is quick; in SAVING, of two such tests to a file."""
+    in_file = defaultdict(set)
+    for item in items:
+        file, _, test = item.nodeid.partition("[")[0].partition("::")
         uses = (*item.fixturenames, *item.function.__code__.co_names) if isinstance(item, pytest.Function) else ()
-        if OTHER_PROCESSES.isdisjoint(uses) and not item.name.startswith("test_the_examples_run"):
+        is_slow = test == "test_the_examples_run" or not OTHER_PROCESSES.isdisjoint(uses)
+        is_full = file.startswith(SAVING) and len(in_file[file]) == 2
+        if not (is_slow or is_full or test in in_file[file]):
+            in_file[file].add(test)
             item.add_marker(pytest.mark.quick)
 
 
