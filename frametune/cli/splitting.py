@@ -92,10 +92,8 @@ def split(
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:
-    is_compressed = output.suffix.lower() in _COMPRESSIONS
-    if extension(output) not in (_TEXT if is_compressed else _FORMATS) or (
-        not is_compressed and output.suffix.lower() not in _FORMATS
-    ):
+    suffix = output.suffix.lower()
+    if suffix not in _FORMATS and not (suffix in _COMPRESSIONS and extension(output) in _TEXT):
         raise FrametuneError(f"Cannot write {output}. End its name with one of {', '.join(_FORMATS)} or .csv.gz.")
     if output.exists() and any(output.samefile(path) for path in inputs):
         raise FrametuneError(f"{output} is part of the input, which is never overwritten. Choose another --output.")

@@ -29,9 +29,7 @@ def as_grid(thresholds: Thresholds) -> list[float]:
         raise FrametuneError(f"thresholds lists the scores to cut at, as in thresholds=[0.2, 0.5], not {thresholds!r}.")
     if isinstance(thresholds, Sized):
         check_result_size(1, thresholds=len(thresholds))
-    grid = set()
-    for threshold in thresholds:
-        grid.add(check_option("Each of thresholds", threshold, infinite=True) + 0.0)  # -0.0 is 0.0
+    grid = {check_option("Each of thresholds", each, infinite=True) + 0.0 for each in thresholds}  # -0.0 is 0.0
     if not grid:
         raise FrametuneError("thresholds is empty. Give at least one, or leave it out.")
     return sorted(grid)

@@ -32,12 +32,8 @@ class Groups:
         is_current = pl.col("latest").eq_missing(pl.col("latest").max())
         sizes = sizes.sort(is_current, "n", "segment", descending=[True, True, False])
         periods = rows.select("period").distinct().order("period DESC NULLS LAST").pl()["period"]
-        return cls(
-            sizes["segment"].head(MOST_SEGMENTS).to_list(),
-            periods.head(MOST_PERIODS).to_list(),
-            sizes.height,
-            len(periods),
-        )
+        segments = sizes["segment"].head(MOST_SEGMENTS).to_list()
+        return cls(segments, periods.head(MOST_PERIODS).to_list(), sizes.height, len(periods))
 
     def cut(self, room: float, *, periods: int = 1) -> "Groups":
         """About `room` groups: the largest segments that fit with this many periods, then more periods."""
