@@ -92,7 +92,7 @@ def jobs() -> Iterator[Result]:
                 ft.install_sql(each)
                 each.from_arrow(table.to_arrow()).create("preds")
 
-        every_metric = "SELECT metric, value FROM ft_binary_metrics(preds, y, score)"
+        every_metric = "SELECT metric, value FROM ft_binary_metrics('preds', y, score)"
         y, score = table["y"].to_numpy(), table["score"].to_numpy()
         result = side_by_side(
             "`ft_binary_metrics` in SQL",

@@ -97,7 +97,7 @@ CREATE OR REPLACE MACRO _ft_grid_cells(scored, thresholds) AS TABLE
         GROUP BY key, cut
     )
     SELECT key, threshold, tp, fp, fn, tn
-    FROM _ft_accumulate(_ft_all_intervals) LEFT JOIN _ft_thresholds USING (cut)
+    FROM _ft_accumulate('_ft_all_intervals') LEFT JOIN _ft_thresholds USING (cut)
     WHERE threshold IS NOT NULL OR cut IS NULL;
 
 -- The points of a curve, at `thresholds` or else at every distinct score: key threshold cells.
@@ -117,9 +117,9 @@ CREATE OR REPLACE MACRO _ft_curve(source, truth, score, per, weight, thresholds,
     _ft_grid_rows AS NOT MATERIALIZED (FROM _ft_rows WHERE thresholds IS NOT NULL)
     SELECT key, threshold, {'tp': tp, 'fp': fp, 'fn': fn, 'tn': tn} AS cells
     FROM (
-        SELECT key, cut AS threshold, tp, fp, fn, tn FROM _ft_accumulate(_ft_scores)
+        SELECT key, cut AS threshold, tp, fp, fn, tn FROM _ft_accumulate('_ft_scores')
         UNION ALL
-        FROM _ft_grid_cells(_ft_grid_rows, thresholds)
+        FROM _ft_grid_cells('_ft_grid_rows', thresholds)
     );
 
 -- A threshold of inf that flags nothing, which a curve already has as its row with a null threshold.

@@ -49,7 +49,7 @@ CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
     _ft_weighted AS (
         FROM query_table(scored) WHERE w > 0 AND (SELECT NOT bool_and(unweighted) FROM query_table(totals))
     ),
-    _ft_steps AS (FROM _ft_counted_steps(_ft_plain, totals) UNION ALL FROM _ft_summed_steps(_ft_weighted))
+    _ft_steps AS (FROM _ft_counted_steps('_ft_plain', totals) UNION ALL FROM _ft_summed_steps('_ft_weighted'))
     SELECT
         total.key,
         _ft_clamp(sum(_ft_roc_term(step, negatives)) / (positives * negatives), 0, 1) AS roc_auc,
@@ -60,6 +60,25 @@ CREATE OR REPLACE MACRO _ft_ranking_metrics(scored, totals) AS TABLE
     WHERE negatives > 0
     GROUP BY total.key, positives, negatives;
 
+-- All that needs no order, for each group: key n unweighted probabilities cells positives negatives log_loss brier.
+CREATE OR REPLACE MACRO _ft_binary_totals(scored, threshold) AS TABLE
+    WITH _ft_quadrants AS (
+        SELECT
+            key, y, s >= _ft_cut(_ft_one_threshold(threshold), score_type) AS flagged,
+            count(w) AS n, sum(w) AS total, bool_and(w IN (0, 1)) AS unweighted,
+            bool_and(w IS NULL OR s BETWEEN 0 AND 1) AS probabilities,
+            sum(_ft_log_loss(y::DOUBLE, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
+        FROM query_table(scored)
+        GROUP BY key, y, flagged
+    )
+    SELECT
+        key, sum(n)::BIGINT AS n, bool_and(unweighted) AS unweighted, bool_and(probabilities) AS probabilities,
+        _ft_binary_cells(y::DOUBLE, flagged::DOUBLE, total) AS cells,
+        _ft_sum_where(y, total) AS positives, _ft_sum_where(NOT y, total) AS negatives,
+        _ft_ratio(sum(log_loss), sum(total)) AS log_loss, _ft_ratio(sum(brier), sum(total)) AS brier
+    FROM _ft_quadrants
+    GROUP BY key;
+
 -- The usual metrics of a binary score, or those in `metrics`, from one sort. With scores outside [0, 1]
 -- the defaults leave out log loss and Brier and, unless `threshold` is given, the metrics of labels.
 CREATE OR REPLACE MACRO ft_binary_metrics(
@@ -68,27 +87,11 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
     WITH _ft_rows AS NOT MATERIALIZED (
         FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR, checked := false)
     ),
-    _ft_quadrants AS (
-        SELECT
-            key, y, s >= _ft_cut(_ft_one_threshold(threshold), score_type) AS flagged,
-            count(w) AS n, sum(w) AS total, bool_and(w IN (0, 1)) AS unweighted,
-            bool_and(w IS NULL OR s BETWEEN 0 AND 1) AS probabilities,
-            sum(_ft_log_loss(y::DOUBLE, s) * w) AS log_loss, sum(_ft_brier(y::DOUBLE, s) * w) AS brier
-        FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)
-        GROUP BY key, y, flagged
-    ),
-    _ft_totals AS MATERIALIZED (
-        SELECT
-            key, sum(n)::BIGINT AS n, bool_and(unweighted) AS unweighted, bool_and(probabilities) AS probabilities,
-            _ft_binary_cells(y::DOUBLE, flagged::DOUBLE, total) AS cells,
-            _ft_sum_where(y, total) AS positives, _ft_sum_where(NOT y, total) AS negatives,
-            _ft_ratio(sum(log_loss), sum(total)) AS log_loss, _ft_ratio(sum(brier), sum(total)) AS brier
-        FROM _ft_quadrants
-        GROUP BY key
-    ),
+    _ft_checked AS NOT MATERIALIZED (FROM _ft_scored_rows(source, truth, score, per, weight, NULL::VARCHAR)),
+    _ft_totals AS MATERIALIZED (FROM _ft_binary_totals('_ft_checked', threshold)),
     _ft_wanted AS (
         FROM _ft_wanted_metrics(
-            _ft_totals, metrics, threshold,
+            '_ft_totals', metrics, threshold,
             [
                 'roc_auc', 'average_precision', 'log_loss', 'brier',
                 'accuracy', 'sensitivity', 'specificity', 'precision', 'f1'
@@ -111,7 +114,7 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
         END AS value,
         n
     FROM _ft_totals AS total
-    LEFT JOIN _ft_ranking_metrics(_ft_rows, _ft_totals) AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
+    LEFT JOIN _ft_ranking_metrics('_ft_rows', '_ft_totals') AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
     CROSS JOIN _ft_wanted
     ORDER BY total.key ASC NULLS LAST, place ASC;
 
@@ -152,6 +155,6 @@ CREATE OR REPLACE MACRO ft_multiclass_roc_auc(
         ) AS value,
         sum(n)::BIGINT AS n
     FROM _ft_totals AS total
-    LEFT JOIN _ft_ranking_metrics(_ft_rows, _ft_totals) AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
+    LEFT JOIN _ft_ranking_metrics('_ft_rows', '_ft_totals') AS ranking ON total.key IS NOT DISTINCT FROM ranking.key
     GROUP BY 1
     ORDER BY 1 ASC NULLS LAST;

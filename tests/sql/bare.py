@@ -21,12 +21,12 @@ def _shared() -> duckdb.DuckDBPyConnection:
     return load(duckdb.connect(config={"threads": 1}))
 
 
-def query(sql: str, **tables: pl.DataFrame) -> pl.DataFrame:
+def query(sql: str, parameters: dict[str, object] | None = None, /, **tables: pl.DataFrame) -> pl.DataFrame:
     """The result of a query over the given frames."""
     with _shared().cursor() as cursor:
         for name, table in tables.items():
             cursor.register(name, table.to_arrow())
-        return pl.DataFrame(cursor.sql(sql).to_arrow_table())
+        return pl.DataFrame(cursor.sql(sql, params=parameters).to_arrow_table())
 
 
 def literal(value: object) -> str:

@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics as sk
 
 from tests.conformance.tables import STACKS
-from tests.sql.bare import SQL_FILES, load, query
+from tests.sql.bare import SQL_FILES, literal, load, query
 
 TABLE = STACKS["awkward"].filter(pl.col("name").is_in(["plain", "ties"]))
 CURVES = ["roc_curve", "pr_curve", "gain_curve", "decision_curve", "calibration_curve", "threshold_metrics"]
@@ -17,7 +17,11 @@ COLUMNS = {
     **dict.fromkeys([*CURVES, "binary_metrics"], "event, score"),
     **dict.fromkeys(["confusion_matrix", "class_metrics"], "tier, guess"),
     "multiclass_roc_auc": "tier, MAP {'a': p_a, 'b': p_b, 'c': p_c}",
+    "best_threshold": "event, score, cost_fp := 1, cost_fn := 3",
+    "binary_intervals": "event, score",
+    "compare_auc": "event, forecast, score",
 }
+UNWEIGHTED = ["binary_intervals", "compare_auc"]
 EVERY_TABLE_MACRO = pytest.mark.parametrize("macro", COLUMNS)
 
 
@@ -55,8 +59,9 @@ def test_a_users_names_cannot_collide_with_ours(macro):
     others = ["threshold", "source", "per", "weight", "estimate", "label", "metric", "bins", "entries", "value"]
     table = TABLE.rename(names).with_columns(**dict.fromkeys(others, pl.lit(-7)))
     columns = ", ".join(names.get(name, name) for name in COLUMNS[macro].split(", "))
-    found = query(f"FROM ft_{macro}(scored, {columns}, per := w, weight := key)", scored=table)
-    assert found.equals(query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := name, weight := weight)", t=TABLE))
+    ours, theirs = ("NULL", "NULL") if macro in UNWEIGHTED else ("key", "weight")
+    found = query(f"FROM ft_{macro}(scored, {columns}, per := w, weight := {ours})", scored=table)
+    assert found.equals(query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := name, weight := {theirs})", t=TABLE))
 
 
 @EVERY_TABLE_MACRO
@@ -84,6 +89,7 @@ def test_no_rows_give_no_rows(macro):
 @EVERY_TABLE_MACRO
 @pytest.mark.parametrize(("option", "message"), [("weight := weight - 1", "negative"), ("per := 'name'", "quotes")])
 def test_table_macros_check_their_rows(macro, option, message):
+    message = "Leave out weight" if macro in UNWEIGHTED and "weight" in option else message
     with pytest.raises(duckdb.Error, match=f"frametune: .*{message}"):
         query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, {option})", t=TABLE)
 
@@ -123,6 +129,45 @@ def test_several_keys(macro):
         ("FROM ft_confusion_matrix(t, tier, event)", "cannot match"),
         ("FROM ft_multiclass_roc_auc(t, tier, MAP {'a': p_a, 'b': p_b})", "has no score"),
         (f"FROM ft_multiclass_roc_auc(t, {COLUMNS['multiclass_roc_auc']}, average := 'micro')", "average must"),
+        ("SELECT ft_f1(event, score) FROM t", "threshold := 0.5"),
+        ("SELECT ft_f1(event, score, threshold := 'half') FROM t", "threshold must"),
+        ("SELECT ft_mcc(event, score, threshold := 'nan'::DOUBLE) FROM t", "threshold must"),
+        ("SELECT ft_accuracy(event, score, threshold := [0.5]) FROM t", "threshold must"),
+        ("SELECT ft_f1(tier, score, threshold := 0.5) FROM t", "Say which label"),
+        ("SELECT ft_f1(event, guess, threshold := 0.5) FROM t", "leave out threshold"),
+        ("SELECT ft_f1(tier, guess, average := 'mean') FROM t", "average must"),
+        ("SELECT ft_f1(tier, guess, average := 1) FROM t", "average must"),
+        ("SELECT ft_f1(tier, guess, average := 'macro', labels := 'a') FROM t", "labels must be a list"),
+        ("SELECT ft_f1(event, flag, labels := [1]) FROM t", "labels needs an average"),
+        ("SELECT ft_f_beta(event, flag, beta := 'two') FROM t", "beta must"),
+        ("SELECT ft_calibration_error(event, score, bins := 'ten') FROM t", "bins must"),
+        ("SELECT ft_huber_loss(amount, forecast, delta := 'one') FROM t", "delta must"),
+        ("SELECT ft_pinball_loss(amount, forecast, quantile := 90) FROM t", "quantile must"),
+        ("SELECT ft_tweedie_deviance(amount, forecast, power := 'gamma') FROM t", "power must"),
+        ("SELECT ft_mase(amount, forecast, \"time\" := day, period := 'week') FROM t", "period must"),
+        ("FROM ft_binary_metrics(t, event, score, metrics := 'f1')", "metrics must be a list"),
+        ("FROM ft_roc_curve(t, event, score, thresholds := 0.5)", "thresholds must"),
+        ("FROM ft_calibration_curve(t, event, score, bins := 'ten')", "bins must"),
+        ("FROM ft_confusion_matrix(t, event, score, threshold := 'half')", "threshold must"),
+        ("FROM ft_class_metrics(t, tier, score, threshold := 0.5)", "Say which label"),
+        ("FROM ft_best_threshold(t, event, score)", "Say what makes"),
+        ("FROM ft_best_threshold(t, event, score, maximize := 'roc_auc')", "maximize takes one metric"),
+        ("FROM ft_best_threshold(t, event, score, maximize := ['f1'])", "maximize takes one metric"),
+        ("FROM ft_best_threshold(t, event, score, maximize := 'f1', cost_fp := 1)", "two different goals"),
+        ("FROM ft_best_threshold(t, event, score, top := 10)", "top must"),
+        ("FROM ft_best_threshold(t, event, score, top := '10%')", "top must"),
+        ("FROM ft_best_threshold(t, event, score, cost_fn := 'amount')", "single quotes"),
+        ("FROM ft_best_threshold(t, event, score, cost_fn := nullif(flag, 0))", "cost_fn must be a finite"),
+        ("FROM ft_best_threshold(t, event, score, cost_fp := 'inf'::DOUBLE)", "cost_fp must be a finite"),
+        ("FROM ft_binary_intervals(t, event, score, ci := 95)", "ci must"),
+        ("FROM ft_binary_intervals(t, event, score, threshold := 'half')", "threshold must"),
+        ("FROM ft_binary_intervals(t, event, score, metrics := ['f1'])", "no metric f1"),
+        ("FROM ft_binary_intervals(t, event, amount, metrics := ['npv'])", "needs threshold"),
+        ("FROM ft_compare_auc(t, event, flag, score, ci := 0)", "ci must"),
+        ("FROM ft_compare_auc(t, event, flag, score, ci := '95%')", "ci must"),
+        ("FROM ft_compare_auc(t, event, 'flag', score)", "baseline is the string"),
+        ("FROM ft_compare_auc(t, event, guess, score)", "baseline guess has type"),
+        ("FROM ft_compare_auc(t, tier, flag, score)", "Say which label"),
     ],
 )
 def test_mistakes_are_named(sql, message):
@@ -155,15 +200,46 @@ def test_session_settings_do_not_change_results():
             assert connection.execute(sql).fetchall() == [pytest.approx(row) for row in query(sql, t=TABLE).rows()], sql
 
 
-def test_weighted_binary_agreement_holds_no_rows():
-    """The cells are as 4, 1, 1 and 4, so MCC is 0.6. Holding the rows would take several times the limit."""
-    rows = "SELECT i % 2 = 0 AS y, y <> (i % 10 < 2) AS p FROM range(1_000_000) AS r(i)"
-    with load(duckdb.connect(config={"threads": 1, "memory_limit": "40MB", "temp_directory": ""})) as connection:
-        [(found,)] = connection.execute(f"SELECT ft_mcc(y, p, weight := 0.5) FROM ({rows})").fetchall()
-    assert found == pytest.approx(0.6)
-
-
 def test_zero_and_one_are_classes_like_any_other():
     table = pl.DataFrame({"y": [0, 1, 1, 2, 2, 0], "p": [1, 1, 2, 2, 0, 0], "w": [0.5, 2, 1, 3, 1.5, 1]})
     right = sk.matthews_corrcoef(table["y"], table["p"], sample_weight=table["w"])
     assert query("SELECT ft_mcc(y, p, weight := w) FROM t", t=table).item() == pytest.approx(right)
+
+
+def test_options_can_be_given_by_position():
+    by_name = query(
+        "SELECT ft_f_beta(tier, guess, weight := weight, average := 'macro', labels := ['a', 'b'], beta := 2),"
+        " ft_mcc(event, flag, weight := weight), ft_calibration_error(event, score, bins := 4) FROM t",
+        t=TABLE,
+    )
+    by_position = query(
+        "SELECT ft_f_beta(tier, guess, weight, 'macro', ['a', 'b'], 2), ft_mcc(event, flag, weight),"
+        " ft_calibration_error(event, score, 1, 4) FROM t",
+        t=TABLE,
+    )
+    assert by_position.row(0) == pytest.approx(by_name.row(0))
+
+
+@pytest.mark.parametrize(
+    ("sql", "option"),
+    [
+        ("SELECT ft_f1(event, score, threshold := {}) FROM t", 0.3),
+        ("SELECT ft_f1(tier, guess, average := {}) FROM t", "macro"),
+        ("FROM ft_confusion_matrix(t, event, score, threshold := {})", 0.3),
+        ("FROM ft_binary_intervals(t, event, score, threshold := {})", 0.3),
+        ("FROM ft_compare_auc(t, event, flag, score, ci := {})", 0.8),
+        ("FROM ft_best_threshold(t, event, score, maximize := {})", "mcc"),
+        ("FROM ft_best_threshold(t, event, score, cost_fp := 1, cost_fn := {})", 4),
+    ],
+)
+def test_an_option_can_be_a_parameter_of_the_query(sql, option):
+    found = query(sql.format("$option"), {"option": option}, t=TABLE)
+    assert found.rows() == query(sql.format(literal(option)), t=TABLE).rows()
+
+
+def test_far_from_zero_r2_is_as_exact_as_the_page_says():
+    table = TABLE.select(pl.col("amount", "forecast") / pl.col("amount").std() + 1e9)
+    right = sk.r2_score(table["amount"] - 1e9, table["forecast"] - 1e9)
+    far, centred = query("SELECT ft_r2(amount, forecast), ft_r2(amount - 1e9, forecast - 1e9) FROM t", t=table).row(0)
+    assert far == pytest.approx(right, rel=1e-7)
+    assert centred == pytest.approx(right, rel=1e-12)

@@ -27,6 +27,7 @@ def close_to(value):
 
 def scored_case(metric, weight):
     options = {"threshold": 0.7} if CATALOGUE[metric].family is Family.LABELS else {}
+    options |= {"beta": 1} if metric == "f_beta" else {}
     return Case(metric, "event", "score", options, weight)
 
 
@@ -124,3 +125,25 @@ def test_labels_match_across_types(truth, estimate):
     table = pl.DataFrame({"y": [0, 0, 1]})
     assert query(f"FROM ft_confusion_matrix(t, {truth}, {estimate})", t=table)["n"].to_list() == [2, 0, 0, 1]
     assert query(f"FROM ft_class_metrics(t, {truth}, {estimate})", t=table)["value"].to_list() == [1] * 8
+
+
+@pytest.mark.parametrize("truth", ["y", "y = 1"])
+@pytest.mark.parametrize("score", ["p", "p::FLOAT", "try_cast(p AS DECIMAL(2, 2))"])
+def test_a_threshold_makes_labels_of_the_truths_type_and_leaves_out_nan(truth, score):
+    table = pl.DataFrame({"y": [0, 0, 0, 1, 1, 1], "p": [0.1, 0.7, float("nan"), 0.7, 0.9, None]})
+    found = query(f"FROM ft_confusion_matrix(t, {truth}, {score}, threshold := 0.7)", t=table)
+    assert found.drop("per").rows() == [(0, 0, 1), (0, 1, 1), (1, 0, 0), (1, 1, 2)]
+    assert found["truth", "estimate"].dtypes == [pl.Int64 if truth == "y" else pl.Boolean] * 2
+    found = query(f"FROM ft_class_metrics(t, {truth}, {score}, threshold := 0.7)", t=table)
+    assert found.filter(metric="precision")["class", "value", "n"].rows() == [(0, 1, 4), (1, close_to(2 / 3), 4)]
+
+
+@WEIGHTS
+def test_binary_metrics_has_every_metric_of_labels(weight):
+    names = [name for name, entry in CATALOGUE.items() if entry.family is Family.LABELS]
+    options = f"per := name, weight := {weight or 1}, threshold := 0.7, metrics := {names}"
+    tables = tables_of(STACKS["awkward"])
+    found = query(f"FROM ft_binary_metrics(t, event, score, {options})", t=STACKS["awkward"])
+    assert found.height == len(names) * len(tables)
+    for name, metric, value, _ in found.rows():
+        assert agree(value, expected(scored_case(metric, weight), tables[name])), (name, metric)

@@ -70,3 +70,17 @@ def test_its_evaluations_are_whole_and_it_takes_more(old, tmp_path):
     save_run(old, "new")
     check()
     assert in_file(old, "SELECT count(*) FROM ft_runs WHERE status = 'finished'") == [(4,)]
+
+
+@pytest.mark.parametrize("route", ["write", "install"])
+def test_it_gets_the_newest_macros_and_keeps_the_users_views(old, route):
+    with duckdb.connect(old) as connection:
+        connection.execute("CREATE TABLE mine AS FROM (VALUES (0, 0.1), (0, 0.6), (1, 0.4), (1, 0.9)) AS t(y, p)")
+        connection.execute("CREATE VIEW my_auc AS SELECT ft_roc_auc(y, p) FROM mine")
+        if route == "install":
+            ft.install_sql(connection)
+    if route == "write":
+        save_run(old, "new")
+    assert in_file(old, "FROM my_auc") == [(0.75,)]
+    assert in_file(old, "SELECT ft_f1(y, p, threshold := 0.4) FROM mine") == [(0.8,)]
+    assert in_file(old, "SELECT threshold FROM ft_best_threshold(mine, y, p, maximize := 'f1')") == [(0.4,)]

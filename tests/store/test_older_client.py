@@ -42,6 +42,11 @@ def test_it_reads_every_view_and_runs_the_macros(older_client, db):
         "SELECT candidate, ft_mae(truth, estimate) FROM ft_predictions GROUP BY 1 ORDER BY 1",
         "SELECT ft_roc_auc(truth > 3, estimate), ft_f1(truth > 3, estimate > 3) FROM ft_predictions",
         "FROM ft_roc_curve(ft_predictions, truth > 3, estimate, per := candidate)",
+        "SELECT ft_mcc(truth > 3, estimate, threshold := 3) FROM ft_predictions",
+        "FROM ft_confusion_matrix(ft_predictions, truth > 3, estimate, threshold := 3)",
+        "FROM ft_best_threshold(ft_predictions, truth > 3, estimate, maximize := 'mcc')",
+        "FROM ft_binary_intervals(ft_predictions, truth > 3, estimate, threshold := 3)",
+        "FROM ft_compare_auc(ft_predictions, truth > 3, -estimate, estimate)",
         "SELECT ft_fold(run, k := 1000), ft_split((run, candidate)) FROM ft_leaderboard ORDER BY ALL",
     ]
     answers = older_client(db, "read", *queries)
