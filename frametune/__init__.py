@@ -154,21 +154,9 @@ __all__ = [
     "weak_slices",
 ]
 
-# These load NumPy, DuckDB, scikit-learn or Altair, so they are imported on first use.
+# These load NumPy, DuckDB, scikit-learn or Altair, so they are imported on first use. So is `evaluation`,
+# which has every other name.
 _LAZY = {
-    "evaluation": [
-        "best_threshold",
-        "calibration_curve",
-        "compare",
-        "confusion_matrix",
-        "decision_curve",
-        "evaluate",
-        "gain_curve",
-        "pr_curve",
-        "roc_curve",
-        "threshold_metrics",
-        "weak_slices",
-    ],
     "folds": ["add_folds", "add_split", "add_time_folds"],
     "linear": ["LinearReg", "LogisticReg"],
     "reporting": ["report"],
@@ -184,9 +172,9 @@ def __getattr__(name: str) -> _typing.Any:
         return _importlib.import_module("frametune.plot")
     if name == "__version__":
         return _importlib.import_module("importlib.metadata").version("frametune")
-    for module, names in _LAZY.items():
-        if name in names:
-            return getattr(_importlib.import_module(f"frametune.{module}"), name)
+    if name in __all__:
+        module = next((module for module, names in _LAZY.items() if name in names), "evaluation")
+        return getattr(_importlib.import_module(f"frametune.{module}"), name)
     raise AttributeError(f"module 'frametune' has no attribute {name!r}")
 
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 from polars.exceptions import PanicException
 
+import frametune as ft
 from frametune.cli import demo, evaluation, results, splitting, sql, tuning
 from frametune.cli.output import say
 from frametune.errors import AdviceWarning, FrametuneError
@@ -48,9 +49,7 @@ _FILE_OPTION = re.compile(rf"ft\.File\(\.\.\., \w+=(?:{_QUOTED}|\w+)\) or (?=--)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"frametune {version('frametune')}")
+        print(f"frametune {ft.__version__}")
         raise typer.Exit
 
 

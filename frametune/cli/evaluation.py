@@ -19,6 +19,7 @@ Average = Annotated[
     Literal["macro", "weighted", "micro", "hand_till", "none"] | None,
     Option(help="For several classes: macro, weighted, micro, hand_till, or none for a row each.", metavar="NAME"),
 ]
+_NEED_THE_TABLE = ("truth", "score", "estimate", "positive", "labels")
 
 
 @dataclass(frozen=True)
@@ -84,20 +85,8 @@ def _question(
     resamples: Annotated[int | None, Option(help="For intervals that need a bootstrap.")] = None,
     seed: Annotated[int | None, Option(help="The same seed gives the same intervals.")] = None,
 ) -> Arguments:
-    options = {
-        "metrics": listed(metrics),
-        "threshold": threshold,
-        "top": top,
-        "average": average,
-        "by": listed(by),
-        "time": time,
-        "every": every,
-        "weight": weight,
-        "ci": ci,
-        "cluster": cluster,
-        "resamples": resamples,
-        "seed": seed,
-    }
+    as_given = {name: value for name, value in locals().items() if name not in _NEED_THE_TABLE}
+    options = as_given | {"metrics": listed(metrics), "by": listed(by)}
     columns = [*listed(by), *(name for name in (time, weight, cluster) if name is not None)]
     return Arguments(truth, listed(score), listed(estimate), positive, listed(labels), columns, options)
 

@@ -55,40 +55,24 @@ def takes(**builders: Callable[..., object]) -> Callable[[Command], Command]:
     return decorate
 
 
-def _reading(text: str, *flags: str, metavar: str | None = None) -> Any:
-    return Option(*flags, help=text, metavar=metavar)
-
-
 def reading_flags(
-    table: Annotated[str | None, _reading("The table of a DuckDB file.", metavar="NAME")] = None,
-    sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None,
-    encoding: Annotated[str, _reading("The file's encoding, such as cp1252 or utf-16.", metavar="NAME")] = "utf-8",
-    separator: Annotated[str | None, _reading("The character between fields, or 'tab'.", metavar="CHAR")] = None,
-    decimal: Annotated[Literal[".", ","] | None, _reading("The decimal mark in the file.")] = None,
-    day_first: Annotated[bool | None, _reading("How to read 01/02/2024.", "--day-first/--month-first")] = None,
-    date_format: Annotated[str | None, _reading("For unusual dates, such as %Y%m%d.", metavar="PATTERN")] = None,
-    missing: Annotated[list[str] | None, _reading("Cells that mean 'no value'.", metavar="VALUES")] = None,
-    text: Annotated[list[str] | None, _reading("Columns to keep as text.", metavar="NAMES")] = None,
-    header_line: Annotated[int | None, _reading("The line of column names.")] = None,
-    last_line: Annotated[int | None, _reading("The last line of data.")] = None,
-    ragged: Annotated[Literal["skip", "fill"] | None, _reading("For rows of the wrong length.")] = None,
+    table: Annotated[str | None, Option(help="The table of a DuckDB file.", metavar="NAME")] = None,
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.", metavar="NAME")] = None,
+    encoding: Annotated[str, Option(help="The file's encoding, such as cp1252 or utf-16.", metavar="NAME")] = "utf-8",
+    separator: Annotated[str | None, Option(help="The character between fields, or 'tab'.", metavar="CHAR")] = None,
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark in the file.")] = None,
+    day_first: Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")] = None,
+    date_format: Annotated[str | None, Option(help="For unusual dates, such as %Y%m%d.", metavar="PATTERN")] = None,
+    missing: Annotated[list[str] | None, Option(help="Cells that mean 'no value'.", metavar="VALUES")] = None,
+    text: Annotated[list[str] | None, Option(help="Columns to keep as text.", metavar="NAMES")] = None,
+    header_line: Annotated[int | None, Option(help="The line of column names.")] = None,
+    last_line: Annotated[int | None, Option(help="The last line of data.")] = None,
+    ragged: Annotated[Literal["skip", "fill"] | None, Option(help="For rows of the wrong length.")] = None,
 ) -> File:
     """How to read a file that is yet to be named."""
-    return File(
-        [],
-        table=table,
-        sheet=sheet,
-        encoding=encoding,
-        separator="\t" if separator in ("tab", "\\t") else separator,
-        decimal=decimal,
-        day_first=day_first,
-        date_format=date_format,
-        missing=listed(missing),
-        text=listed(text),
-        header_line=header_line,
-        last_line=last_line,
-        ragged=ragged,
-    )
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    missing, text = listed(missing), listed(text)
+    return File([], **locals())
 
 
 @takes(reading=reading_flags)

@@ -2,15 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 import frametune as ft
 from frametune.cli.output import show
-
-if TYPE_CHECKING:
-    from frametune.tuning import Fit, Run
 
 _SHOWN = 5
 _BOARD = """
@@ -21,7 +17,7 @@ _BOARD = """
 """
 
 
-def announce(runs: list["Run"], db: Path, format: str, *, test: bool) -> "Fit | None":
+def announce(runs: list["ft.Run"], db: Path, format: str, *, test: bool) -> "ft.Fit | None":
     """Print the leaderboards. Only the best run on the folds is tested, so the test plays no part in the choice."""
     from frametune.store import read
 

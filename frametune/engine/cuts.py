@@ -5,6 +5,7 @@ table's scores, in which case `Outside` says what lies above and below that rang
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -53,12 +54,10 @@ def cut_at_every_score(rows: pl.DataFrame, outside: Outside | None = None) -> pl
     The columns are [GROUP,] `score tp fp fn tn tp_above fp_above positives negatives`, and the costs.
     """
     is_grouped, added = GROUP in rows.columns, amounts(rows.columns)
+    beyond = partial(beyond_range, outside, is_grouped)
 
     def in_group(value: pl.Expr) -> pl.Expr:
         return value.over(GROUP) if is_grouped else value
-
-    def beyond(name: str, side: str) -> pl.Expr:
-        return beyond_range(outside, is_grouped, name, side)
 
     def through(name: str) -> pl.Expr:
         return in_group(pl.col(name).cum_sum()).cast(pl.Float64) + beyond(name, "above")

@@ -1,7 +1,6 @@
 """From a request to its table and models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import polars as pl
 
@@ -15,19 +14,10 @@ from frametune.metrics.task import Model
 from frametune.sources import as_time, computing, is_spark, local_batches
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """`extras` holds further columns that were asked for, by the caller's own keys. They may have nulls."""
-
-    table: Table
-    truth: Input
-    models: list[Model]
-    time: Input | None
-    extras: dict[str, Input]
-
-
-def open_predictions(request: Request, extras: Mapping[str, Column], reserved: Sequence[str]) -> Predictions:
-    """`reserved` names the result's own columns."""
+def open_predictions(
+    request: Request, extras: Mapping[str, Column], reserved: Sequence[str]
+) -> tuple[Table, Input, list[Model], Input | None, dict[str, Input]]:
+    """The table, truth, models, time and `extras`, which may have nulls. `reserved` names the result's own columns."""
     time, every, is_ordered = request.time, request.every, any(entry.needs_order for entry in request.entries)
     if time is not None and not isinstance(time, str):
         raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
@@ -65,8 +55,7 @@ def open_predictions(request: Request, extras: Mapping[str, Column], reserved: S
         key_names = {f"key_{i}": name for i, name in enumerate(keys)}
         selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
         source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
-    table = Table(source, key_names, needed, weights)
-    return Predictions(table, observed, models, order, further)
+    return Table(source, key_names, needed, weights), observed, models, order, further
 
 
 class _Columns:

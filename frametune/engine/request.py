@@ -71,7 +71,8 @@ class Request:
 
     @property
     def scores(self) -> list[Column]:
-        return [each for model in as_list(self.score) for each in _columns_of(model)]
+        models = (model.values() if isinstance(model, Mapping) else [model] for model in as_list(self.score))
+        return [each for model in models for each in model]
 
     @property
     def columns(self) -> list[Column]:
@@ -86,7 +87,3 @@ class Request:
         return open_table(
             self.data, columns=names, labels=labels, positive=self.positive, classes=self.classes, only=only
         )
-
-
-def _columns_of(score: Score) -> list[Column]:
-    return list(score.values()) if isinstance(score, Mapping) else [score]

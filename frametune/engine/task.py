@@ -47,10 +47,9 @@ class TableTask(Task):
         reserved: Sequence[str] = (),
         most_classes: int = MOST_CLASSES,
     ) -> None:
-        opened = open_predictions(request, extras or {}, reserved)
-        self.request, self.table, self.summary = request, opened.table, Summary(opened.table)
-        super().__init__(self.summary, opened.truth, opened.models, request.positive)
-        self.extras, self._time = opened.extras, opened.time
+        self.table, truth, models, self._time, self.extras = open_predictions(request, extras or {}, reserved)
+        self.request, self.summary = request, Summary(self.table)
+        super().__init__(self.summary, truth, models, request.positive)
         self.threshold, self.top, self._most_classes = request.threshold, request.top, most_classes
         self._flagged: dict[str | None, Input] = {}
         self._check_cut()

@@ -33,23 +33,19 @@ def _for_estimates(task: TableTask, average: str | None) -> Kind:
     if not truth.dtype.is_numeric():
         return "binary" if len(task.classes) <= 2 else "multiclass"
 
-    def fractional(source: Input) -> pl.Expr:
-        return source.number != source.number.floor()
+    def beyond(sources: list[Input], low: int) -> pl.Expr:
+        return pl.any_horizontal((each.number != low) & (each.number != 1) for each in sources)
 
-    def beyond(source: Input, low: int) -> pl.Expr:
-        return (source.number != low) & (source.number != 1)
-
-    found = _anywhere(
-        task,
-        fraction=pl.any_horizontal(map(fractional, [truth, *estimates])),
-        truth_beyond_bits=beyond(truth, 0),
-        truth_beyond_signs=beyond(truth, -1),
-        estimate_beyond_bits=pl.any_horizontal(beyond(estimate, 0) for estimate in estimates),
-        estimate_beyond_signs=pl.any_horizontal(beyond(estimate, -1) for estimate in estimates),
-    )
-    if any(not found[f"truth_beyond_{pair}"] and not found[f"estimate_beyond_{pair}"] for pair in ("bits", "signs")):
+    conditions = {
+        "fraction": pl.any_horizontal(each.number != each.number.floor() for each in [truth, *estimates]),
+        "not_bits": beyond([truth, *estimates], 0),
+        "not_signs": beyond([truth, *estimates], -1),
+        "truth_not_bits": beyond([truth], 0),
+    }
+    found = task.table.reduce(sums=conditions).sum().row(0, named=True)
+    if not (found["not_bits"] and found["not_signs"]):
         return "binary"
-    if found["fraction"] and not found["truth_beyond_bits"]:
+    if found["fraction"] and not found["truth_not_bits"]:
         raise FrametuneError(
             f"{truth.title} holds only 0 and 1, and the estimates are fractions. If they are probabilities, pass them "
             "as score=. If this is a regression, name the metrics, as in metrics=['rmse']."
@@ -61,8 +57,3 @@ def _for_estimates(task: TableTask, average: str | None) -> Kind:
         "counts or classes. For counts, name the metrics, as in metrics=['rmse', 'mae']. For classes, give "
         "average='macro', or the event with positive=."
     )
-
-
-def _anywhere(task: TableTask, **conditions: pl.Expr) -> dict[str, bool]:
-    found = task.table.reduce(sums=conditions)
-    return {name: bool(found[name].sum()) for name in conditions}

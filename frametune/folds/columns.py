@@ -193,6 +193,8 @@ def _is_training(table: pl.LazyFrame) -> pl.Expr:
 def _deal(
     layers: list[pl.Series], groups: list[pl.Series], sizes: list[int], seeds: list[int], what: str
 ) -> list[Parts]:
+    # Series methods fail under a name such as ^a$, which they read as a pattern.
+    layers, groups = ([values.rename("") for values in each] for each in (layers, groups))
     strata = Strata(layers, sum(sizes))
     if not groups:
         return [deal_rows(strata.codes(seed), sizes, seed) for seed in seeds]

@@ -24,7 +24,7 @@ class Strata:
     def __init__(self, columns: list[pl.Series], rows: int) -> None:
         self._rows = rows
         labels, bins, values = [], [], []
-        for column in _unnamed(columns):
+        for column in columns:
             if column.dtype.is_float():
                 column = column.fill_nan(None)
             is_amount = column.dtype.is_numeric() or column.dtype.is_temporal()
@@ -54,7 +54,6 @@ class Strata:
 
 def codes_of(columns: list[pl.Series]) -> Codes:
     """Number the distinct rows from 0 in order of appearance. Null is a value like any other."""
-    columns = _unnamed(columns)
     if len(columns) == 1 and (small := _as_small_numbers(columns[0])) is not None:
         seen = pl.Series(small).unique(maintain_order=True).to_numpy()
         numbers = np.zeros(int(seen.max()) + 1, np.uint32)
@@ -73,11 +72,6 @@ def look_up(table: Codes, positions: Codes) -> Codes:
     for start in range(0, len(positions), CACHE_SIZED):
         found[start : start + CACHE_SIZED] = table.take(positions[start : start + CACHE_SIZED])
     return found
-
-
-def _unnamed(columns: list[pl.Series]) -> list[pl.Series]:
-    """Series methods fail under a name such as ^a$, which they read as a pattern."""
-    return [column.rename("") for column in columns]
 
 
 def _as_small_numbers(column: pl.Series) -> Codes | None:

@@ -104,7 +104,7 @@ class Rows:
 
     def require(self, source: Input, valid: pl.Expr, advice: str) -> None:
         """Fail if a complete row is not `valid`. The message shows its value in `source`, then the advice."""
-        self._refuse(source, self._offender(source, valid), f"but {advice}")
+        self._refuse(source, self._only_complete(pl.when(~valid).then(source.label)).max(), f"but {advice}")
 
     def require_binary(self, source: Input) -> None:
         """Fail unless the labels are 0/1 or -1/+1."""
@@ -124,9 +124,6 @@ class Rows:
 
     def _refuse(self, source: Input, found: pl.Expr, rest: str) -> None:
         self._guards.append(pl.concat_str(pl.lit(f"frametune: {source.title} holds "), found, pl.lit(f" {rest}")))
-
-    def _offender(self, source: Input, valid: pl.Expr) -> pl.Expr:
-        return self._only_complete(pl.when(~valid).then(source.label)).max()
 
     def _ordered(self, x: pl.Expr) -> Sweep:
         return self.sweep(x.is_not_null(), x)

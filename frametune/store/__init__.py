@@ -7,7 +7,7 @@
 from frametune.store.database import Db, Store, open_store, read
 from frametune.store.exporting import export
 from frametune.store.macros import install_sql, macro_library
-from frametune.store.runs import CodeRecord, Provenance, RunInfo, StoredRun, read_run, run_names
+from frametune.store.runs import CodeRecord, Provenance, RunInfo, StoredRun, read_run
 from frametune.store.views import STANDING, VIEWS
 from frametune.store.writer import HeldOut, RunWriter, write_run
 
@@ -28,6 +28,5 @@ __all__ = [
     "open_store",
     "read",
     "read_run",
-    "run_names",
     "write_run",
 ]

@@ -2,10 +2,8 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import duckdb
+import duckdb
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -18,7 +16,7 @@ def macro_library() -> str:
     return "\n".join(path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.sql")))
 
 
-def install_sql(connection: "duckdb.DuckDBPyConnection") -> None:
+def install_sql(connection: duckdb.DuckDBPyConnection) -> None:
     """Install the `ft_` macros in the connection's current database, replacing earlier versions.
 
     In a database file they are stored for good, so any SQL client that opens it has them.

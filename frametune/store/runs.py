@@ -154,17 +154,12 @@ class StoredRun:
             )
 
 
-def run_names(store: Store) -> list[str]:
-    """The stored runs, oldest first."""
-    with store.read() as connection:
-        return [run for (run,) in connection.execute("SELECT run FROM _ft_runs ORDER BY created_at").fetchall()]
-
-
 def read_run(store: Store, name: str) -> StoredRun:
     """The run of this name, or an error that lists the others."""
     if run := find_run(store, name):
         return run
-    raise unknown("run", name, run_names(store))
+    with store.read() as connection:
+        raise unknown("run", name, fetch(connection, "SELECT run FROM _ft_runs ORDER BY created_at")["run"])
 
 
 def find_run(store: Store, name: str) -> StoredRun | None:

@@ -9,7 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import frametune as ft
-from frametune.store import HeldOut, RunInfo, access, open_store, read_run, run_names, write_run
+from frametune.store import HeldOut, RunInfo, access, open_store, read_run, write_run
 from tests.store.helpers import FOLDS, VIEWS, add_candidate, in_file, save_run, seen, start
 
 
@@ -142,11 +142,10 @@ def test_continuing_adds_to_a_run_and_replacing_erases_it(db, in_memory):
     with write_run(store, "it's") as writer:
         start(writer, replace=True)
         add_candidate(writer, 9)
-    assert run_names(store) == ["it's"]
     assert read_run(store, "it's").predictions()["candidate"].to_list() == [9] * 4
     with pytest.raises(ft.FrametuneError, match="replaced since"):
         run.predictions()
-    with pytest.raises(ft.FrametuneError, match='Did you mean "it\'s"'):
+    with pytest.raises(ft.FrametuneError, match=r"""Did you mean "it's"\? The choices are "it's"\.$"""):
         read_run(store, "its")
 
 
