@@ -38,7 +38,7 @@ def open_predictions(
         for name in keys.keys() & set(reserved):
             raise clash(name)
 
-        chosen = _Columns(header)
+        chosen = _Selection(header)
         observed = chosen.add(request.truth, "truth")
         models = [
             Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
@@ -58,7 +58,7 @@ def open_predictions(
     return Table(source, key_names, needed, weights), observed, models, order, further
 
 
-class _Columns:
+class _Selection:
     """Gives each column a name of ours, so that none of the user's can clash with the names used later."""
 
     def __init__(self, header: pl.LazyFrame) -> None:

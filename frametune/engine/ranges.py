@@ -72,10 +72,9 @@ def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
             return reduce_by(batch.lazy(), by, values).collect(engine="in-memory")
         except pl.exceptions.PolarsError as error:
             cause = our_message(error) or f"A metric's expression failed: {error}".partition("\n")[0]
-            hint = (
-                " In a binary task, the truth that a metric gets is already Boolean." if "bool" in cause.lower() else ""
-            )
-            raise FrametuneError(cause + hint) from None
+            if "bool" in cause.lower():
+                cause = f"{cause.rstrip('.')}. In a binary task, the truth that a metric gets is already Boolean."
+            raise FrametuneError(cause) from None
 
     if rows.part_rows == math.inf:
         return with_group(apply(0, rows.reduce(unchanged, unchanged)))

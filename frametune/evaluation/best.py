@@ -65,7 +65,7 @@ def best_threshold(
     [(0.6, 2, 1, 0, 2, 0.8)]
     """
     request = Request.of(locals() | {"top": None})  # Here it bounds the search, and cuts no score.
-    search = _Search(maximize, Costs(costs), top, at_least, at_most, shown(request))
+    search = _ThresholdSearch(maximize, Costs(costs), top, at_least, at_most, shown(request))
     task = TableTask(request, extras=search.costs.columns, reserved=CELLS)
     contests = list(task.contests())
     rows, areas = zip(*(search.run(task, contest) for contest in contests), strict=True)
@@ -78,7 +78,7 @@ def best_threshold(
     return result
 
 
-class _Search:
+class _ThresholdSearch:
     def __init__(
         self,
         maximize: str | Metric | None,

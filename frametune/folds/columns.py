@@ -119,7 +119,7 @@ def add_folds(
                 lambda hashed: pl.when(is_training).then(keyed.fold_of(hashed, k)),
             )
         frame = _collect(table)
-        training = _Training(frame)
+        training = _TrainingRows(frame)
         checks.enough(training.count, "training rows", k, "folds")
         sizes = equal_sizes(training.count, k)
         dealt = _deal(training.select(layers), training.select(groups), sizes, list(streams.values()), "folds")
@@ -146,7 +146,7 @@ def add_time_folds(data: Data, time: Column, *, k: int = 5, gap: timed.Gap | Non
     def step(table: pl.LazyFrame) -> pl.LazyFrame:
         checks.not_taken(table, "time_fold")
         frame = _collect(table)
-        training = _Training(frame)
+        training = _TrainingRows(frame)
         checks.enough(training.count, "training rows", k + 1, "blocks")
         blocks = timed.blocks(training.select(times), equal_sizes(training.count, k + 1), gap)
         return frame.with_columns(time_fold=training.spread(blocks)).lazy()
@@ -154,7 +154,7 @@ def add_time_folds(data: Data, time: Column, *, k: int = 5, gap: timed.Gap | Non
     return _extend(data, step, times, "add_time_folds", is_keyed=False)
 
 
-class _Training:
+class _TrainingRows:
     """The rows of a frame that get a fold."""
 
     def __init__(self, frame: pl.DataFrame) -> None:

@@ -12,6 +12,7 @@ TEXT = B.with_columns(y=pl.col("y").replace_strict({1: "yes", 0: "no"}))
 IDS = pl.select(id=pl.int_range(60_000), y=pl.int_range(60_000) % 2, prob=0.5)
 SCORE = {"score": "prob"}
 OTHER_EVENT = ft.Metric("f", partial(ft.f1, positive=0, threshold=0.5), better="higher")
+BY_LABEL = ft.Metric("found", lambda y, p: p.filter(y.is_in(["yes"])).mean(), better="higher")
 UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="higher")
 
 
@@ -65,6 +66,7 @@ UNWEIGHTED = ft.Metric("agree", lambda y, p, weight: (y == p).mean(), better="hi
         (B, {**SCORE, "weight": "y", "metrics": ft.Metric("m", lambda y, p: p.max(), better="lower")}, "takes none"),
         (B.with_columns(t=1), {"estimate": "prob", "metrics": "mase", "time": "t"}, "holds 1 more than once"),
         (B, {**SCORE, "metrics": ft.Metric("each", lambda y, p, weight: p, better="lower")}, "one value per group"),
+        (TEXT, {**SCORE, "positive": "yes", "metrics": BY_LABEL}, "the truth that a metric gets is already Boolean"),
         (B, {**SCORE, "by": pl.col("y").dt.year()}, "Polars could not compute the columns: .*year"),
         (B, {**SCORE, "positive": 1, "metrics": OTHER_EVENT}, "positive=0, but the score is for 1"),
         (scored(), {"truth": "tier", "score": {"a": "p_a", "b": "p_b"}}, "holds 'c'.* scores only for"),
