@@ -55,7 +55,9 @@ from frametune.metrics.regression import (
 if _typing.TYPE_CHECKING:
     from frametune import plot
     from frametune.evaluation import (
+        Calibration,
         best_threshold,
+        calibrate,
         calibration_curve,
         compare,
         confusion_matrix,
@@ -64,6 +66,7 @@ if _typing.TYPE_CHECKING:
         gain_curve,
         pr_curve,
         roc_curve,
+        score_bands,
         threshold_metrics,
         weak_slices,
     )
@@ -77,6 +80,7 @@ if _typing.TYPE_CHECKING:
 
 __all__ = [
     "AdviceWarning",
+    "Calibration",
     "File",
     "Fit",
     "FrametuneError",
@@ -94,6 +98,7 @@ __all__ = [
     "best_threshold",
     "bias",
     "brier",
+    "calibrate",
     "calibration_curve",
     "calibration_error",
     "ccc",
@@ -144,6 +149,7 @@ __all__ = [
     "roc_curve",
     "rpd",
     "rpiq",
+    "score_bands",
     "sensitivity",
     "smape",
     "specificity",

@@ -28,6 +28,7 @@ for _command in (
     demo.demo,
     evaluation.evaluate,
     evaluation.compare,
+    evaluation.bands,
     evaluation.record,
     splitting.split,
     tuning.tune,
@@ -38,7 +39,7 @@ for _command in (
     app.command()(_command)
 
 _ARGUMENTS = (
-    "average|balance|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|metrics|"
+    "average|balance|bands|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|metrics|"
     "n_candidates|replaces|resamples|positive|score|search|strata|threshold|time|top|train|validation|weight"
 )
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""

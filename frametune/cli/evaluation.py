@@ -1,9 +1,9 @@
-"""evaluate, compare and record."""
+"""evaluate, compare, bands and record."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
 import frametune as ft
 from frametune.cli import flags
@@ -13,8 +13,12 @@ from frametune.errors import FrametuneError
 from frametune.sources import File, column_names, open_table
 from frametune.sources.files import fold
 
+_SCORE = "A column of scores for each model; or one for each class, as label=column."
 Threshold = Annotated[float | None, Option(help="A score from this up is positive. 0.5 for probabilities.")]
 Top = Annotated[float | None, Option(help="In place of a threshold, flag this share of the highest scores.")]
+By = Annotated[list[str] | None, names("Columns to group by.")]
+Time = Annotated[str | None, Option(help="A column of dates.", metavar="COLUMN")]
+Every = Annotated[str | None, Option(help="Group the dates by 1d, 1w, 1mo, 1q...", metavar="SPAN")]
 Average = Annotated[
     Literal["macro", "weighted", "micro", "hand_till", "none"] | None,
     Option(help="For several classes: macro, weighted, micro, hand_till, or none for a row each.", metavar="NAME"),
@@ -24,7 +28,7 @@ _NEED_THE_TABLE = ("truth", "score", "estimate", "positive", "labels")
 
 @dataclass(frozen=True)
 class Arguments:
-    """The arguments that the three commands share, as far as they can be known without the table."""
+    """The arguments that these commands share, as far as they can be known without the table."""
 
     truth: str
     scores: list[str]
@@ -64,9 +68,7 @@ class Arguments:
 
 def _question(
     truth: flags.Truth,
-    score: Annotated[
-        list[str] | None, names("A column of scores for each model; or one for each class, as label=column.")
-    ] = None,
+    score: Annotated[list[str] | None, names(_SCORE)] = None,
     estimate: Annotated[list[str] | None, names("A column of predicted numbers or labels for each model.")] = None,
     positive: flags.Positive = None,
     metrics: flags.Metrics = None,
@@ -74,9 +76,9 @@ def _question(
     top: Top = None,
     average: Average = None,
     labels: Annotated[list[str] | None, names("The classes that --average covers. By default, those seen.")] = None,
-    by: Annotated[list[str] | None, names("Columns to group by.")] = None,
-    time: Annotated[str | None, Option(help="A column of dates.", metavar="COLUMN")] = None,
-    every: Annotated[str | None, Option(help="Group the dates by 1d, 1w, 1mo, 1q...", metavar="SPAN")] = None,
+    by: By = None,
+    time: Time = None,
+    every: Every = None,
     weight: flags.Weight = None,
     ci: Annotated[float | None, Option(help="The level of the confidence intervals, such as 0.95.")] = None,
     cluster: Annotated[
@@ -119,6 +121,43 @@ def compare(file: File, question: Arguments, format: Format = "table") -> None:
     """
     with working("Comparing"):
         result = ft.compare(**question.ask(file))
+    show(result, format)
+
+
+@takes(file=file_flags)
+def bands(
+    file: File,
+    truth: flags.Truth,
+    score: Annotated[list[str], names(_SCORE)],
+    bands: Annotated[int | None, Option(help="How many bands of equal weight. 10 by default.")] = None,
+    cuts: Annotated[
+        list[str] | None, Option(help="In their place, the scores at which bands begin.", metavar="NUMBERS")
+    ] = None,
+    positive: flags.Positive = None,
+    by: By = None,
+    time: Time = None,
+    every: Every = None,
+    weight: flags.Weight = None,
+    format: Format = "table",
+) -> None:
+    """The decile table: the rate of positives, lift and gain in each band of scores.
+
+    \b
+    Examples:
+      frametune bands scores.csv --truth churn --score prob --positive yes
+      frametune bands scores.csv --truth churn --score prob --positive yes --cuts 0.2,0.5 --by region
+    """
+    if cuts is not None and bands is not None:
+        raise BadParameter("--bands and --cuts both say where the bands lie. Give one of them.")
+    try:
+        wanted = bands if cuts is None else [float(cut) for cut in listed(cuts) or [""]]
+    except ValueError:
+        raise BadParameter("--cuts lists numbers, as in --cuts 0.2,0.5.") from None
+    question = _question(truth, score, positive=positive, by=by, time=time, every=every, weight=weight)
+    if not question.scores:
+        raise BadParameter("--score is empty. Name the column of scores.")
+    with working("Banding"):
+        result = ft.score_bands(**question.ask(file), **given(bands=wanted))
     show(result, format)
 
 

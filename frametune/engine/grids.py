@@ -23,16 +23,25 @@ LOW_AUC = 0.45
 _FLAGGED = ("tp", "fp")
 
 
-def as_grid(thresholds: Thresholds) -> list[float]:
+def as_grid(thresholds: Thresholds, name: str = "thresholds") -> list[float]:
     """Ascending and distinct."""
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        raise FrametuneError(f"thresholds lists the scores to cut at, as in thresholds=[0.2, 0.5], not {thresholds!r}.")
+        raise FrametuneError(f"{name} lists the scores to cut at, as in {name}=[0.2, 0.5], not {thresholds!r}.")
     if isinstance(thresholds, Sized):
-        check_result_size(1, thresholds=len(thresholds))
-    grid = {check_option("Each of thresholds", each, infinite=True) + 0.0 for each in thresholds}  # -0.0 is 0.0
+        check_result_size(1, **{name: len(thresholds)})
+    grid = {check_option(f"Each of {name}", each, infinite=True) + 0.0 for each in thresholds}  # -0.0 is 0.0
     if not grid:
-        raise FrametuneError("thresholds is empty. Give at least one, or leave it out.")
+        raise FrametuneError(f"{name} is empty. Give at least one, or leave it out.")
     return sorted(grid)
+
+
+def least_auc(positive: pl.Expr, negative: pl.Expr) -> pl.Expr:
+    """From each class's weight in rising stretches of scores, which shows the order of all pairs but those in one."""
+    every_pair = positive.sum() * negative.sum()
+    least = ratio((positive * (negative.cum_sum() - negative)).sum(), every_pair)
+    likely = least + ratio((positive * negative).sum(), every_pair) / 2
+    # A score that clearly works in these stretches is not worth a sort, however few they are.
+    return pl.when(likely > 1 - LOW_AUC).then(likely).otherwise(least)
 
 
 class Counts:
@@ -72,14 +81,9 @@ class Counts:
         )
 
     def auc_floor(self) -> pl.DataFrame:
-        """For `advise_if_in_doubt`. The counts show the order of all pairs but those between the same thresholds."""
-        positive, negative = pl.col("positive"), pl.col("negative")
-        every_pair = positive.sum() * negative.sum()
-        least = ratio((positive * (negative.cum_sum() - negative)).sum(), every_pair)
-        likely = least + ratio((positive * negative).sum(), every_pair) / 2
-        # A score that clearly works at these thresholds is not worth a sort, however few they are.
+        """For `advise_if_in_doubt`."""
         return self._counts.group_by(GROUP).agg(
-            auc=pl.when(likely > 1 - LOW_AUC).then(likely).otherwise(least),
+            auc=least_auc(pl.col("positive"), pl.col("negative")),
             positives=pl.sum("n_positive").cast(pl.Float64),
             negatives=pl.sum("n") - pl.sum("n_positive"),
         )

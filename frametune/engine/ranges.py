@@ -47,7 +47,7 @@ def descend(
     sample = sample.sort(GROUP, "score", descending=[False, True])
     step = max(1, math.ceil(sample.height / parts))
     edges = sample.gather_every(step, offset=step).unique(maintain_order=True)
-    part = _range_of(edges, table.is_grouped)
+    part = range_of(edges, table.is_grouped, pl.col("score"))
     rows = rows.pipe(lambda batch: batch.with_columns(part.alias(PART)))
     outsides = _outsides(rows, by, edges, amounts(names))
 
@@ -84,16 +84,19 @@ def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
     return with_group(rows.pipe(lambda batch: batch.with_columns(part.alias(PART))).map_parts(apply))
 
 
-def _range_of(edges: pl.DataFrame, is_grouped: bool) -> pl.Expr:
+def range_of(edges: pl.DataFrame, is_grouped: bool, score: pl.Expr) -> pl.Expr:
     """How many of the edges a row is at or past, going by group and then down the scores."""
     if edges.is_empty():
         return pl.lit(0, pl.UInt32)
     lowered = (0.0 - edges["score"]).unique().sort()
-    rank = unstable.edges_reached(0.0 - pl.col("score"), lowered.to_list())
+
+    def place(of: pl.Expr) -> pl.Expr:
+        rank = unstable.edges_reached(0.0 - of, lowered.to_list())
+        return pl.col(GROUP).cast(pl.Int64) * (len(lowered) + 1) + rank if is_grouped else rank
+
     if not is_grouped:
-        return rank
-    place = pl.col(GROUP).cast(pl.Int64) * (len(lowered) + 1) + rank
-    return unstable.edges_reached(place, edges.select(place).to_series().to_list())
+        return place(score)
+    return unstable.edges_reached(place(score), edges.select(place(pl.col("score"))).to_series().to_list())
 
 
 def _outsides(rows: Batches, by: list[str], edges: pl.DataFrame, added: dict[str, pl.Expr]) -> list[Outside]:

@@ -13,6 +13,7 @@ import polars as pl
 
 from frametune.engine.cuts import Outside
 from frametune.engine.labelling import require_binary
+from frametune.engine.quantiles import band_of
 from frametune.engine.ranges import descend, on_whole_groups
 from frametune.engine.steps import sweep_steps
 from frametune.engine.table import GROUP, Table, reduce_by
@@ -104,6 +105,11 @@ class Summary(Rows):
     def sweep(self, event: pl.Expr, score: pl.Expr, *, balance: pl.Expr | None = None) -> Sweep:
         request = (event.meta, score.meta, None if balance is None else balance.meta)
         return self._sweeps.setdefault(request, _GatheredSweep(self._names, event, score, balance))
+
+    def band_of(self, x: pl.Expr, bands: int) -> pl.Expr:
+        if (x.meta, bands) not in self._per_row:
+            self._per_row[x.meta, bands] = band_of(self.table, x, bands)
+        return self._per_row[x.meta, bands]
 
     def median(self, x: pl.Expr) -> pl.Expr:
         return self._ordered(x).median()

@@ -1,6 +1,9 @@
 """The table functions: any table of predictions in, a small Polars DataFrame out."""
 
+from frametune.evaluation.bands import score_bands
 from frametune.evaluation.best import best_threshold
+from frametune.evaluation.calibrating import calibrate
+from frametune.evaluation.calibration import Calibration
 from frametune.evaluation.comparison import compare
 from frametune.evaluation.confusion import confusion_matrix
 from frametune.evaluation.curves import calibration_curve, decision_curve, gain_curve, pr_curve, roc_curve
@@ -9,7 +12,9 @@ from frametune.evaluation.slices import weak_slices
 from frametune.evaluation.thresholds import threshold_metrics
 
 __all__ = [
+    "Calibration",
     "best_threshold",
+    "calibrate",
     "calibration_curve",
     "compare",
     "confusion_matrix",
@@ -18,6 +23,7 @@ __all__ = [
     "gain_curve",
     "pr_curve",
     "roc_curve",
+    "score_bands",
     "threshold_metrics",
     "weak_slices",
 ]

@@ -16,12 +16,13 @@ from frametune.engine.request import Request, Scores
 from frametune.engine.table import GROUP
 from frametune.engine.task import Contest, TableTask
 from frametune.errors import FrametuneError
+from frametune.evaluation.bands import in_bands
 from frametune.evaluation.cell_metrics import of_cells
 from frametune.metrics.catalogue import CATALOGUE
 from frametune.metrics.cells import named_cells
 from frametune.metrics.columns import Column, ratio
 from frametune.metrics.inputs import Label
-from frametune.metrics.probability import bin_of
+from frametune.metrics.probability import Binning, bin_of
 from frametune.sources import Data
 
 
@@ -99,37 +100,30 @@ def calibration_curve(
     score: Scores,
     *,
     bins: int = 10,
+    binning: Binning = "width",
     by: By = None,
     time: str | None = None,
     every: Span = None,
     weight: Column | None = None,
     positive: Label = None,
 ) -> pl.DataFrame:
-    """`bin_start bin_end predicted observed n`: the mean probability and the rate of events in bins of equal width.
+    """`bin_start bin_end predicted observed n`: the mean probability and the rate of events in each bin.
 
-    Empty bins are left out. With `weight`, `n` is the bin's weight.
+    Bins are of equal width or, with `binning="quantile"`, the bands of `score_bands`, each from its lowest score to its
+    highest. Empty bins are left out. With `weight`, `n` is the bin's weight.
     """
-    return calibration(TableTask(Request.of(locals())), bins)
+    return calibration(TableTask(Request.of(locals())), bins, binning)
 
 
-def calibration(task: TableTask, bins: int = 10) -> pl.DataFrame:
+def calibration(task: TableTask, bins: int = 10, binning: Binning = "width") -> pl.DataFrame:
     def points(contest: Contest) -> pl.DataFrame:
         _require_probabilities(task, contest)
-        table, each, index = task.table, task.table.weight, bin_of(contest.score, bins)
-        sums = {"predicted": contest.score.number, "observed": contest.event}
-        if each is not None:
-            sums = {"weight": each, **{name: value * each for name, value in sums.items()}}
-        size, edges = pl.col("n" if each is None else "weight"), pl.Series([i / bins for i in range(bins + 1)])
-        found = table.reduce(keys={"bin": index}, sums=sums).filter(size > 0)
-        found = table.every_group.join(found, on=GROUP, how="left").sort("bin")
-        return found.select(
-            GROUP,
-            bin_start=edges.gather(found["bin"]),
-            bin_end=edges.gather(found["bin"] + 1),
-            predicted=pl.col("predicted") / size,
-            observed=pl.col("observed") / size,
-            n=size.fill_null(0).cast(table.amount_type),
-        )
+        found = in_bands(task.table, contest, bin_of(task.summary, contest.score, bins, binning))
+        if binning == "width":
+            edges = pl.Series([i / bins for i in range(bins + 1)])
+            found = found.with_columns(low=edges.gather(found["band"]), high=edges.gather(found["band"] + 1))
+        ends, n = {"low": "bin_start", "high": "bin_end"}, pl.col("n").cast(task.table.amount_type)
+        return found.sort("low").select(GROUP, *ends, "predicted", "observed", n).rename(ends)
 
     return task.stack([(contest.model, contest.label, points(contest)) for contest in task.contests()])
 

@@ -5,7 +5,8 @@ from statistics import NormalDist
 
 import polars as pl
 
-from frametune.engine.grids import LOW_AUC
+from frametune.engine.grids import LOW_AUC, least_auc
+from frametune.engine.table import GROUP
 from frametune.engine.task import Contest, TableTask
 from frametune.errors import AdviceWarning, warn
 from frametune.metrics.columns import ratio
@@ -51,6 +52,13 @@ def advise_if_in_doubt(task: TableTask, contests: Sequence[Contest], floors: Seq
     """
     if any(low.height for low in _clearly_low(floors)):
         Direction(task, contests).advise()
+
+
+def auc_floor(task: TableTask, contest: Contest, rising: pl.DataFrame) -> pl.DataFrame:
+    """One of those floors, from GROUP and the `n` and `n_positive` of rising stretches of scores."""
+    positive, rows = pl.col("n_positive"), task.summary.sum(contest.event)
+    found = rising.group_by(GROUP).agg(auc=least_auc(positive, pl.col("n") - positive))
+    return found.join(task.summary.collect(positives=rows, negatives=pl.col("n") - rows), on=GROUP)
 
 
 def _clearly_low(found: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:

@@ -1,21 +1,32 @@
 """Metrics for predicted probabilities."""
 
+from typing import Literal, TypeAlias, get_args
+
 import polars as pl
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, unknown
 from frametune.metrics.columns import field, ratio
 from frametune.metrics.define import NON_NEGATIVE, UNIT, probability_metric
 from frametune.metrics.families import Forecasts
 from frametune.metrics.inputs import Input, check_option
 from frametune.metrics.rows import AMOUNT, Rows
 
-_CLIP = 2.0**-52
+Binning: TypeAlias = Literal["width", "quantile"]
+CLIP = 2.0**-52
 _MOST_BINS = 100_000
 
 
-def bin_of(score: Input, bins: int) -> pl.Expr:
-    """Each probability's bin, from 0. A bin holds its lower edge, and the last one holds 1 too."""
-    check_option("bins", bins, between=(1, _MOST_BINS), whole=True)
+def check_bins(bins: object, name: str = "bins") -> int:
+    return int(check_option(name, bins, between=(1, _MOST_BINS), whole=True))
+
+
+def bin_of(rows: Rows, score: Input, bins: int, binning: Binning) -> pl.Expr:
+    """Each probability's bin. One of equal width counts from 0 and holds its lower edge; the last holds 1 too."""
+    bins = check_bins(bins)
+    if binning not in get_args(Binning):
+        raise unknown("binning", binning, get_args(Binning))
+    if binning == "quantile":
+        return rows.band_of(score.number, bins)
     return score.thresholds_reached([i / bins for i in range(bins)]) - 1
 
 
@@ -30,7 +41,7 @@ def log_loss(rows: Rows, forecasts: Forecasts) -> pl.Expr:
         given = pl.when(event).then(score.number).otherwise(1 - score.number)
     else:
         given = pl.coalesce(pl.when(event).then(score.number) for event, score in forecasts)
-    clipped = pl.min_horizontal(pl.max_horizontal(given, _CLIP), 1 - _CLIP)  # faster than clip()
+    clipped = pl.min_horizontal(pl.max_horizontal(given, CLIP), 1 - CLIP)  # faster than clip()
     return -rows.mean(clipped.log())
 
 
@@ -50,13 +61,14 @@ def brier(rows: Rows, forecasts: Forecasts) -> pl.Expr:
 
 
 @probability_metric(UNIT)
-def calibration_error(rows: Rows, forecasts: Forecasts, *, bins: int = 10) -> pl.Expr:
-    """Mean distance between predicted and observed rates over `bins` bins of equal width, weighted by their rows.
+def calibration_error(rows: Rows, forecasts: Forecasts, *, bins: int = 10, binning: Binning = "width") -> pl.Expr:
+    """Mean distance between predicted and observed rates over `bins` bins, weighted by their rows.
 
+    Bins are of equal width or, with `binning="quantile"`, of equal weight.
     Null when there are no rows. SQL: ``ft_calibration_error(truth, score, bins := 10)``.
     """
     if len(forecasts) > 1:
         raise FrametuneError("calibration_error is for one class. Give positive=, or average='none' for each.")
     [(event, score)] = forecasts
-    gaps = rows.tally(score.number - event, bin=bin_of(score, bins))
+    gaps = rows.tally(score.number - event, bin=bin_of(rows, score, bins, binning))
     return ratio(gaps.list.agg(field(AMOUNT).abs().sum()), rows.total())

@@ -84,6 +84,15 @@ class Rows:
             return InlineSweep(self._only_used(event), self._only_used(score), None)
         return InlineSweep(self._keep_used(event), self._keep_used(score), self._keep_used(weight))
 
+    def band_of(self, x: pl.Expr, bands: int) -> pl.Expr:
+        """For each row, a number for its band, of so many of equal weight from the highest `x` down."""
+        x = self._only_used(x)
+        if self.weight is None:
+            return band_at(x.rank(descending=True) - 0.5, x.count(), bands)
+        through = self._only_used(self.weight).sort_by(x, descending=True, nulls_last=True).cum_sum()
+        first, last = (x.rank(end, descending=True) - 1 for end in ("min", "max"))
+        return band_at((through.shift(fill_value=0).gather(first) + through.gather(last)) / 2, through.max(), bands)
+
     def median(self, x: pl.Expr) -> pl.Expr:
         return self._only_used(x).median() if self.weight is None else self._ordered(x).median()
 
@@ -149,6 +158,12 @@ class Rows:
             return x
         # Masking first gives a constant the length of the table.
         return self._only_used(x).filter(self._used)
+
+
+def band_at(middle: pl.Expr, total: pl.Expr, bands: int) -> pl.Expr:
+    """Tied rows go whole into the band, from 0, that holds their middle, which has so much weight above it."""
+    # Without the slack, rounding would decide for a middle that lies right on an edge.
+    return (middle / total * (bands * (1 + 1e-12))).floor().clip(0, bands - 1).cast(pl.UInt32)
 
 
 def our_message(error: Exception) -> str | None:

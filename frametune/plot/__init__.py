@@ -3,6 +3,7 @@
 Each function returns a plain Altair chart. Models overlay and groups get a panel each.
 """
 
+from frametune.plot.bands import score_bands
 from frametune.plot.candidates import tuning
 from frametune.plot.confusion import confusion_matrix
 from frametune.plot.curves import (
@@ -32,6 +33,7 @@ __all__ = [
     "pr_curve",
     "predictions",
     "roc_curve",
+    "score_bands",
     "threshold_metrics",
     "tuning",
     "weak_slices",

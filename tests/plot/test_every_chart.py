@@ -22,6 +22,7 @@ RESULTS = {
     "lift_curve": lambda data, models, by: ft.gain_curve(data, "churn", models, by=by),
     "calibration_curve": lambda data, models, by: ft.calibration_curve(data, "churn", models, by=by),
     "decision_curve": lambda data, models, by: ft.decision_curve(data, "churn", models, by=by),
+    "score_bands": lambda data, models, by: ft.score_bands(data, "churn", models, by=by),
     "threshold_metrics": lambda data, models, by: ft.threshold_metrics(data, "churn", models, by=by),
     "confusion_matrix": lambda data, models, by: ft.confusion_matrix(data, "churn", score=models, by=by),
     "evaluate": lambda data, models, by: ft.evaluate(data, "churn", score=models, by=by, metrics=["f1", "ks"]),

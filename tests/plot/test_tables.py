@@ -110,3 +110,13 @@ def test_large_values_are_not_rounded_to_thousands():
     drawing = Drawing(chart)
     assert [item["text"] for item in drawing.items("text")] == ["101,503", "0.250"]
     assert "Value: 101,503" in vl_convert.vegalite_to_svg(chart.to_dict())
+
+
+def test_bands_are_bars_with_dots_only_for_probabilities(churn):
+    bands = ft.score_bands(churn, "churn", ["score_a", (pl.col("score_b") * 100).alias("points")], bands=5)
+    drawing = Drawing(ft.plot.score_bands(bands))
+    heights = [bar["height"] for bar in drawing.items("rect")]
+    assert [height / heights[0] for height in heights] == pytest.approx(list(bands["observed"] / bands["observed"][0]))
+    [rule], dots, bar = drawing.items("rule"), drawing.items("symbol"), drawing.items("rect")[0]
+    shares = [(bar["y2"] - mark["y"]) / heights[0] * bands["observed"][0] for mark in (rule, *dots)]
+    assert shares == pytest.approx([churn["churn"].mean(), *bands["predicted"][:5]])
