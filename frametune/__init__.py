@@ -72,7 +72,7 @@ if _typing.TYPE_CHECKING:
     )
     from frametune.folds import add_folds, add_split, add_time_folds
     from frametune.linear import LinearReg, LogisticReg
-    from frametune.monitoring import record
+    from frametune.monitoring import Record, load_record, record
     from frametune.reporting import report
     from frametune.sources import File
     from frametune.store import export, install_sql
@@ -88,6 +88,7 @@ __all__ = [
     "LinearReg",
     "LogisticReg",
     "Metric",
+    "Record",
     "Run",
     "accuracy",
     "add_folds",
@@ -122,6 +123,7 @@ __all__ = [
     "kappa",
     "ks",
     "lift",
+    "load_record",
     "load_run",
     "log_loss",
     "mae",
@@ -167,7 +169,7 @@ _LAZY = {
     "linear": ["LinearReg", "LogisticReg"],
     "reporting": ["report"],
     "sources": ["File"],
-    "monitoring": ["record"],
+    "monitoring": ["Record", "load_record", "record"],
     "store": ["export", "install_sql"],
     "tuning": ["Fit", "Run", "compare_runs", "load_run", "tune"],
 }

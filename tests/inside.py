@@ -22,6 +22,9 @@ LIMITS = {
     "values_at_once": "uncertainty.intervals._AT_ONCE",
     "slices": "uncertainty.search.MOST_SLICES",
     "recorded_lines": "monitoring.grids.MOST_LINES",
+    "recorded_buckets": "monitoring.summaries.MOST_BUCKETS",
+    "uncondensed_buckets": "store.rollups._FEW_BUCKETS",
+    "buckets_at_once": "pooling.pools._BUCKETS_AT_ONCE",
     "section_bytes": "reporting.page._SECTION_BYTES",
 }
 """The names that the `shrink` fixture takes."""

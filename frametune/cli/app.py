@@ -13,7 +13,7 @@ import typer
 from polars.exceptions import PanicException
 
 import frametune as ft
-from frametune.cli import demo, evaluation, results, splitting, sql, tuning
+from frametune.cli import demo, evaluation, records, results, splitting, sql, tuning
 from frametune.cli.output import say
 from frametune.errors import AdviceWarning, FrametuneError
 
@@ -30,6 +30,7 @@ for _command in (
     evaluation.compare,
     evaluation.bands,
     evaluation.record,
+    records.metrics,
     splitting.split,
     tuning.tune,
     results.report,
@@ -39,8 +40,9 @@ for _command in (
     app.command()(_command)
 
 _ARGUMENTS = (
-    "average|balance|bands|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|metrics|"
-    "n_candidates|replaces|resamples|positive|score|search|strata|threshold|time|top|train|validation|weight"
+    "average|balance|bands|before|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|"
+    "metrics|n_candidates|replaces|resamples|positive|score|search|since|strata|threshold|time|top|train|validation|"
+    "weight"
 )
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 # Quoted text is matched too, so that users' own names and values are passed over.

@@ -44,14 +44,18 @@ def key_columns(header: pl.LazyFrame, by: By, times: pl.Expr | None, every: Span
     return dict(keys)
 
 
-def _period(header: pl.LazyFrame, times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
-    if times is None:
-        raise FrametuneError("every= groups the dates in a column. Name that column with time=.")
+def check_span(every: str | timedelta) -> None:
     try:
         pl.Series([date(2000, 1, 1)]).dt.truncate(every if isinstance(every, timedelta) else pl.lit(every))
     except (pl.exceptions.PolarsError, TypeError):
         raise FrametuneError(
             f"every must be a span of time such as '1h', '1d', '1w', '1mo', '1q' or '1y', not {every!r}."
         ) from None
+
+
+def _period(header: pl.LazyFrame, times: pl.Expr | None, every: str | timedelta) -> pl.Expr:
+    if times is None:
+        raise FrametuneError("every= groups the dates in a column. Name that column with time=.")
+    check_span(every)
     [dtype] = header.select(times).collect_schema().dtypes()
     return period_start(times, getattr(dtype, "time_zone", None), every)

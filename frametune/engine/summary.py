@@ -116,7 +116,7 @@ class Summary(Rows):
 
     def interquartile_range(self, x: pl.Expr) -> pl.Expr:
         sweep = self._ordered(x)
-        sweep.rows = self.on_each_row(self._count())
+        sweep.rows = self.on_each_row(self.count_used())
         return sweep.interquartile_range()
 
     def mean_change(self, x: pl.Expr, time: Input, period: int) -> pl.Expr:
@@ -139,7 +139,7 @@ class Summary(Rows):
     def _sum(self, x: pl.Expr) -> pl.Expr:
         return self._sums.add(x).fill_null(0.0)
 
-    def _count(self) -> pl.Expr:
+    def count_used(self) -> pl.Expr:
         return pl.col("n").cast(pl.Float64) if self._used is None else self._sum(self._used)
 
     def _gather_totals(self) -> None:

@@ -81,7 +81,7 @@ def weak_slices(
     task, entry = plan.task, plan.entries[0]
     if entry.better is None:
         raise FrametuneError(f"No value of {entry.name} is worse than another. Choose a metric of quality.")
-    if entry.is_maximum:
+    if entry.pools == "largest":
         raise FrametuneError(f"No slice's {entry.name} can exceed its group's. Choose another metric, such as rmse.")
     plan = Plan(task, [entry], average, labels)
     check_table(plan, "weak_slices")

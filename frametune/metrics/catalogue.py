@@ -13,6 +13,7 @@ import polars as pl
 from frametune.errors import FrametuneError, listing, unknown
 
 Better: TypeAlias = Literal["higher", "lower", "zero"] | None
+Pools: TypeAlias = Literal["mean", "root", "largest", "moments", "cells", "buckets"] | None
 
 
 class Family(Enum):
@@ -68,8 +69,9 @@ class Entry:
     """For the area under the ROC curve, or a line through it, the slope. It takes DeLong's interval."""
     is_hit_rate: bool = False
     """Whether always guessing the commonest class scores that class's share."""
-    is_maximum: bool = False
-    """Whether the value of some rows together is the largest of their values."""
+    pools: Pools = None
+    """How the value of several groups follows from theirs: as their weighted "mean", the "root" of the mean square, or
+    the "largest"; or else from their "moments", "cells" or "buckets" of scores."""
     takes_time: bool = False
 
     @property

@@ -10,7 +10,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.metrics import families
-from frametune.metrics.catalogue import CATALOGUE, Better, Entry, Family
+from frametune.metrics.catalogue import CATALOGUE, Better, Entry, Family, Pools
 from frametune.metrics.cells import Average
 from frametune.metrics.columns import Column, column, with_types
 from frametune.metrics.families import Formula
@@ -65,12 +65,12 @@ def label_metric(
     """For a formula over `Cells`. With `any_labels` it takes all classes at once and has no average."""
     over = partial(families.over_labels, any_labels=any_labels)
     without = ("average", "labels") if any_labels else ()
-    return partial(_define, Family.LABELS, LabelMetric, over, better, bounds, without=without, **traits)
+    return partial(_define, Family.LABELS, LabelMetric, over, better, bounds, without=without, pools="cells", **traits)
 
 
-def probability_metric(bounds: tuple[float, float]) -> Callable[[Formula], ScoreMetric]:
+def probability_metric(bounds: tuple[float, float], pools: Pools = "mean") -> Callable[[Formula], ScoreMetric]:
     """For a formula over `(rows, forecasts)`."""
-    return partial(_define, Family.PROBABILITY, ScoreMetric, families.over_probabilities, "lower", bounds)
+    return partial(_define, Family.PROBABILITY, ScoreMetric, families.over_probabilities, "lower", bounds, pools=pools)
 
 
 def ranking_metric(
@@ -82,7 +82,7 @@ def ranking_metric(
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in [("average", str | None), ("labels", Sequence[Label] | None)]
     ]
-    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra, **traits)
+    return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra, pools="buckets", **traits)
 
 
 def in_range(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -30,6 +31,16 @@ def over_numbers(formula: Formula, rows: Rows, truth: Input, estimate: Input, **
     return formula(rows, truth, estimate, **options)
 
 
+@dataclass(frozen=True)
+class Compared:
+    """What a metric of labels counts: two columns of classes, or else two conditions, and the labels to average."""
+
+    truth: pl.Expr
+    estimate: pl.Expr
+    labels: list[Label] | None
+    are_conditions: bool
+
+
 def over_labels(
     formula: Formula,
     rows: Rows,
@@ -45,26 +56,36 @@ def over_labels(
 ) -> pl.Expr:
     """`any_labels` marks a formula that takes all classes at once, and so needs no `positive` or `average`."""
     formula = partial(formula, **options)
-    labels = listed_labels(labels, average)
+    by_class = average is not None or any_labels
+    pair = compared(rows, truth, estimate, by_class, positive, threshold, listed_labels(labels, average))
+    if pair.are_conditions and average is None:
+        return formula(binary_cells(rows, pair.truth, pair.estimate))
+    return across_classes(class_cells(rows, pair.truth, pair.estimate, pair.labels), formula, average)
+
+
+def compared(
+    rows: Rows,
+    truth: Input,
+    estimate: Input,
+    by_class: bool,
+    positive: Label = None,
+    threshold: float | None = None,
+    labels: list[Label] | None = None,
+) -> Compared:
     if threshold is not None:
         estimate = estimate.flag(estimate.at_least(threshold))
-    as_they_are = (average is not None or any_labels) and not (truth.is_boolean or estimate.is_boolean)
-
-    if as_they_are and (positive is None or labels is not None):
+    if by_class and not (truth.is_boolean or estimate.is_boolean) and (positive is None or labels is not None):
         require_labels(rows, truth)
         require_labels(rows, estimate)
         for label in labels or ():
             truth.equals(label)  # refuses a label of another type
-        classes = class_cells(rows, *comparable_labels(truth, estimate), labels)
-        return across_classes(classes, formula, average)
+        return Compared(*comparable_labels(truth, estimate), labels, are_conditions=False)
 
     event = as_event(rows, truth, positive)
     is_flag = threshold is not None or (estimate.is_boolean and positive not in (0, 1))
     flagged = estimate.expr if is_flag else as_event(rows, estimate, positive)
-    if average is None:
-        return formula(binary_cells(rows, event, flagged))
     events = None if labels is None else [label == (1 if positive is None else positive) for label in labels]
-    return across_classes(class_cells(rows, event, flagged, events), formula, average)
+    return Compared(event, flagged, events, are_conditions=True)
 
 
 def over_probabilities(

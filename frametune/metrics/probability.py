@@ -60,7 +60,7 @@ def brier(rows: Rows, forecasts: Forecasts) -> pl.Expr:
     return total / 2 if len(forecasts) == 2 else total
 
 
-@probability_metric(UNIT)
+@probability_metric(UNIT, "buckets")
 def calibration_error(rows: Rows, forecasts: Forecasts, *, bins: int = 10, binning: Binning = "width") -> pl.Expr:
     """Mean distance between predicted and observed rates over `bins` bins, weighted by their rows.
 

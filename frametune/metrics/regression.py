@@ -19,6 +19,14 @@ def _mse(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.mean(_error(truth, estimate) ** 2)
 
 
+def averaged_terms(truth: Input, estimate: Input) -> dict[str, pl.Expr]:
+    """All that the formulas of moments average, beside the two columns. Results files keep these under their names."""
+    error = _error(truth, estimate)
+    sides = {"over": error > 0, "under": error <= 0}
+    sizes = {f"{name}_error": error.abs() * side for name, side in sides.items()}
+    return {"error": error, "squared_error": error**2, **sides, **sizes}
+
+
 def _mean_ratio(rows: Rows, numerator: pl.Expr, denominator: pl.Expr) -> pl.Expr:
     return pl.when(rows.total(denominator == 0) == 0).then(rows.mean(numerator / denominator))
 
@@ -32,7 +40,7 @@ def _sample_correction(rows: Rows) -> pl.Expr:
     return ratio(rows.size(), rows.size() - 1)
 
 
-@regression_metric()
+@regression_metric(pools="root")
 def rmse(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Root mean squared error: sqrt(mean((estimate - truth)²)).
 
@@ -44,7 +52,7 @@ def rmse(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return _mse(rows, truth, estimate).sqrt()
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def mse(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Mean squared error: mean((estimate - truth)²).
 
@@ -53,7 +61,7 @@ def mse(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return _mse(rows, truth, estimate)
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def mae(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Mean absolute error: mean(abs(estimate - truth)).
 
@@ -71,7 +79,7 @@ def median_ae(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.median(_error(truth, estimate).abs())
 
 
-@regression_metric(is_maximum=True)
+@regression_metric(pools="largest")
 def max_error(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """The largest error: max(abs(estimate - truth)).
 
@@ -80,7 +88,7 @@ def max_error(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.largest(_error(truth, estimate).abs())
 
 
-@regression_metric("zero", UNBOUNDED)
+@regression_metric("zero", UNBOUNDED, pools="mean")
 def bias(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Mean error, positive when estimates run high: mean(estimate - truth).
 
@@ -89,7 +97,7 @@ def bias(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.mean(_error(truth, estimate))
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def mape(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Mean absolute percentage error, as a fraction: mean(abs(estimate - truth) / abs(truth)).
 
@@ -98,7 +106,7 @@ def mape(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return _mean_ratio(rows, _error(truth, estimate).abs(), truth.number.abs())
 
 
-@regression_metric(bounds=(0, 2))
+@regression_metric(bounds=(0, 2), pools="mean")
 def smape(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Symmetric MAPE, as a fraction: mean(2 abs(estimate - truth) / (abs(truth) + abs(estimate))).
 
@@ -107,7 +115,7 @@ def smape(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return _mean_ratio(rows, 2 * _error(truth, estimate).abs(), truth.number.abs() + estimate.number.abs())
 
 
-@regression_metric()
+@regression_metric(pools="root")
 def rmsle(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Root mean squared log error: sqrt(mean((ln(1 + estimate) - ln(1 + truth))²)).
 
@@ -118,7 +126,7 @@ def rmsle(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return rows.mean((estimate.number.log1p() - truth.number.log1p()) ** 2).sqrt()
 
 
-@regression_metric("higher", (-math.inf, 1))
+@regression_metric("higher", (-math.inf, 1), pools="moments")
 def r2(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Share of the variance explained: 1 - MSE / variance(truth).
 
@@ -127,7 +135,7 @@ def r2(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return 1 - ratio(_mse(rows, truth, estimate), rows.variance(truth.number))
 
 
-@regression_metric("higher", UNIT)
+@regression_metric("higher", UNIT, pools="moments")
 def squared_correlation(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Pearson's correlation of truth and estimate, squared.
 
@@ -136,7 +144,7 @@ def squared_correlation(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return _correlation(rows, truth, estimate) ** 2
 
 
-@regression_metric("higher", SIGNED_UNIT)
+@regression_metric("higher", SIGNED_UNIT, pools="moments")
 def ccc(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Lin's concordance: 2 covariance / (variance(truth) + variance(estimate) + bias²), with n - 1.
 
@@ -147,7 +155,7 @@ def ccc(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return ratio(2 * rows.covariance(y, p), rows.variance(y) + rows.variance(p) + shift)
 
 
-@regression_metric("higher")
+@regression_metric("higher", pools="moments")
 def rpd(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Ratio of performance to deviation: the truth's standard deviation, with n - 1, over RMSE.
 
@@ -165,7 +173,7 @@ def rpiq(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     return ratio(rows.interquartile_range(truth.number), _mse(rows, truth, estimate).sqrt())
 
 
-@regression_metric("higher", SIGNED_UNIT)
+@regression_metric("higher", SIGNED_UNIT, pools="moments")
 def iic(rows: Rows, truth: Input, estimate: Input) -> pl.Expr:
     """Index of ideality of correlation: correlation times the smaller over the larger of the MAEs above and below.
 
@@ -202,7 +210,7 @@ def mase(
     return error / check_option("naive_mae", naive_mae, above=0)
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float = 1.0) -> pl.Expr:
     """Mean of error² / 2 for errors up to `delta`, and of delta (abs(error) - delta / 2) beyond.
 
@@ -213,7 +221,7 @@ def huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float = 1.0)
     return rows.mean(pl.when(error <= delta).then(error**2 / 2).otherwise(delta * (error - delta / 2)))
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def pseudo_huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float = 1.0) -> pl.Expr:
     """A smooth Huber loss: mean(delta² (sqrt(1 + (error / delta)²) - 1)).
 
@@ -224,7 +232,7 @@ def pseudo_huber_loss(rows: Rows, truth: Input, estimate: Input, *, delta: float
     return rows.mean(squared / ((1 + squared / delta**2).sqrt() + 1))  # the same, without cancellation
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def pinball_loss(rows: Rows, truth: Input, estimate: Input, *, quantile: float = 0.5) -> pl.Expr:
     """Mean absolute error, counted `quantile` times where the estimate is low and 1 - `quantile` times where high.
 
@@ -235,7 +243,7 @@ def pinball_loss(rows: Rows, truth: Input, estimate: Input, *, quantile: float =
     return rows.mean(pl.when(error < 0).then(-error * quantile).otherwise(error * (1 - quantile)))
 
 
-@regression_metric()
+@regression_metric(pools="mean")
 def tweedie_deviance(rows: Rows, truth: Input, estimate: Input, *, power: float = 0.0) -> pl.Expr:
     """Mean Tweedie deviance: `power` 0 is the MSE, 1 is Poisson's deviance and 2 is the gamma's.
 

@@ -30,7 +30,7 @@ class Rows:
     def total(self, x: pl.Expr | None = None) -> pl.Expr:
         """The weighted sum of `x`, or of the weights alone."""
         if x is None:
-            return self._count() if self.weight is None else self._sum(self._only_used(self.weight))
+            return self.count_used() if self.weight is None else self._sum(self._only_used(self.weight))
         return self._sum(self._only_used(x if self.weight is None else x * self.weight))
 
     def mean(self, x: pl.Expr) -> pl.Expr:
@@ -60,7 +60,7 @@ class Rows:
 
     def size(self) -> pl.Expr:
         """The sample size. Weights count rows, unless they average below 1."""
-        return pl.max_horizontal(self.total(), self._count())
+        return pl.max_horizontal(self.total(), self.count_used())
 
     def tally(self, x: pl.Expr | None = None, **keys: pl.Expr) -> pl.Expr:
         """A list with a struct for each distinct value of the keys: the keys, and their `total(x)` as AMOUNT."""
@@ -140,7 +140,7 @@ class Rows:
     def _sum(self, x: pl.Expr) -> pl.Expr:
         return x.sum().cast(pl.Float64)
 
-    def _count(self) -> pl.Expr:
+    def count_used(self) -> pl.Expr:
         return pl.len().cast(pl.Float64) if self._used is None else self._sum(self._used)
 
     def _amount(self, x: pl.Expr | None) -> pl.Expr:

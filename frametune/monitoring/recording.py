@@ -1,10 +1,7 @@
 """Storing an evaluation for dashboards."""
 
-import json
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, get_args
 
 import polars as pl
@@ -19,29 +16,17 @@ from frametune.metrics.binding import Averaging
 from frametune.metrics.catalogue import Metrics
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Label
-from frametune.monitoring import grids, quiet, summaries
-from frametune.monitoring.segments import GROUP, Keys, respellings
-from frametune.monitoring.updates import Change, Replaces, Stored
+from frametune.monitoring import quiet
+from frametune.monitoring.contents import Contents
+from frametune.monitoring.segments import Keys
+from frametune.monitoring.updates import Change, Replaces, Stored, check_comparable
+from frametune.pooling import spans
+from frametune.pooling.details import Details
 from frametune.sources import Data, is_spark
 from frametune.store.database import Db, FileStore, check_name
 
 _CHOICES = ("error", "replace", "update")
 _WAIT_FOR_RIVAL = 60.0
-# Every line has counts at the quantiles of all models, so a stream of challengers must not add to them for ever.
-_MOST_GRIDS = 4
-
-
-@dataclass(frozen=True)
-class _Details:
-    """What the calls that update a name have in common."""
-
-    truth: str
-    positive: str | None
-    weighted: bool
-    every: str | None
-    by: Mapping[str, bool]
-    """For each column, whether it holds numbers or Booleans."""
-    quantiles: list[list[float]]
 
 
 def record(
@@ -69,10 +54,10 @@ def record(
     resamples: int = 1000,
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Evaluate, and store the metrics and curves in the results file `db`, under `name`.
+    """Evaluate, and store the metrics, curves and a summary of each group in the results file `db`, under `name`.
 
-    Takes every argument of `evaluate`, and returns its table. Dashboards find the results in the views
-    `ft_evaluations` and `ft_curves`, and `report` draws them.
+    Takes every argument of `evaluate`, and returns its table. `load_record` rolls the groups up, dashboards find
+    them in the views `ft_evaluations`, `ft_rollups` and `ft_curves`, and `report` draws them.
 
     If the name is taken, `if_exists="replace"` erases what it holds. `"update"` replaces a part, so a nightly job
     can be run again; each period must be passed whole. `replaces` says which part: `"group"`, each segment and
@@ -90,39 +75,29 @@ def record(
     if not is_spark(data):  # So that a file is parsed, and a stream read, only once.
         request = replace(request, data=request.open([] if ci is None else fold_columns(request)))
     result, plan = _evaluate(request, store if is_update else None, name)
-    keys, task, cuts = _keys(result, request, name), plan.task, summaries.cuts(plan)
-    task.table.set_keys_apart(keys.by)
-    quantiles = grids.quantiles(task)
-    label = None if positive is None else str(positive)
-    details = _Details(str(truth), label, weight is not None, keys.every, keys.kinds, quantiles)
+    keys = _keys(result, request, name)
+    contents = Contents(result, plan, truth, keys)
 
     with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
-        change = Change({"erased_records": pl.DataFrame({"name": [name]})}, set(), [])
+        details, change = contents.details, Change({"erased_records": pl.DataFrame({"name": [name]})}, set(), [])
         if earlier := _earlier(store, name, if_exists):
-            _check_comparable(details, earlier, name)
+            check_comparable(details, earlier, name)
             with store.read(name) as connection:
                 stored = Stored(connection, name)
-                details, keys = _continued(earlier, stored, result, keys, quantiles)
+                details, keys = stored.continued(details, result, keys)
                 change = stored.change(keys.select(result, "n"), replaces)
-        batch = {"evaluations": summaries.evaluations(result, task, keys, cuts)}
-        lines = batch["evaluations"].n_unique(GROUP) * len(request.scores) if result["n"].sum() else 0
-        if 0 < lines <= grids.MOST_LINES:
-            grid = grids.thresholds([*details.quantiles, *quantiles], lines, probabilities=task.has_probabilities)
-            batch |= summaries.curves(task, keys, grid | set(filter(math.isfinite, {*cuts.values(), *change.cuts})))
-        batch["records"] = pl.DataFrame({"details": [json.dumps(asdict(details))]})
+        batch = contents.tables(keys, details.quantiles, change.cuts)
+        batch["records"] = pl.DataFrame({"details": [details.as_json()]})
         for table, rows in change.rows.items():
             batch[table] = pl.concat([rows, batch.get(table, rows.clear())], how="diagonal_relaxed")
         # Before anything is written, so that a job that makes warnings into errors keeps what is stored.
         for doubt in change.doubts:
             warn(doubt, AdviceWarning)
         store.prepare()
-        store.write({table: rows.with_columns(name=pl.lit(name)) for table, rows in batch.items()})
+        store.write({table: rows.with_columns(name=pl.lit(name)) for table, rows in batch.items() if rows.height})
     store.finish()
-    if lines > grids.MOST_LINES:
-        warn(
-            f"The metrics are stored without curves: there would be {lines:,}, and {grids.MOST_LINES:,} is the limit. "
-            "Until these groups are recorded in smaller calls, ft_curves has no counts to add up for their models."
-        )
+    for message in contents.left_out:
+        warn(message)
     return result
 
 
@@ -160,57 +135,19 @@ def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.
     return found
 
 
-def _earlier(store: FileStore, name: str, if_exists: str) -> _Details | None:
+def _earlier(store: FileStore, name: str, if_exists: str) -> Details | None:
     """What is stored under this name, if it is to be updated."""
     if not store.path.exists():
         return None
     with store.read(name) as connection:
-        found = Stored(connection, name).query("details", "records")
-    if found.height and if_exists == "error":
+        stored = Stored(connection, name)
+        details = stored.details if stored.exists() else None
+    if details and if_exists == "error":
         raise FrametuneError(
             f"{store} already has an evaluation named {name!r}. Use another name, if_exists='update' to add or "
             "replace groups and periods, or if_exists='replace' to start again."
         )
-    return _Details(**json.loads(found[0, 0])) if found.height and if_exists == "update" else None
-
-
-def _continued(
-    earlier: _Details, stored: Stored, result: pl.DataFrame, keys: Keys, quantiles: list[list[float]]
-) -> tuple[_Details, Keys]:
-    """An update spells its segments as the stored ones, and keeps the quantiles of each model's first call."""
-    keys = replace(keys, kinds=earlier.by)
-    new, old = keys.select(result), stored.query("DISTINCT model, segment")
-    models = zip(new["model"].unique(maintain_order=True), quantiles, strict=False)
-    added = [values for model, values in models if model not in old["model"]]
-    return (
-        replace(earlier, quantiles=[*earlier.quantiles, *added[: max(_MOST_GRIDS - len(earlier.quantiles), 0)]]),
-        replace(keys, respelled=respellings(new["segment"].unique(), old["segment"])),
-    )
-
-
-def _check_comparable(new: _Details, old: _Details, name: str) -> None:
-    if new.weighted != old.weighted:
-        stored_as, given_as = ("with", "without") if old.weighted else ("without", "with")
-        raise FrametuneError(
-            f"The evaluation {name!r} was recorded {stored_as} weight=, so it cannot be updated {given_as} it. "
-            "Use another name, or if_exists='replace'."
-        )
-    for argument, given, stored in [
-        ("truth", new.truth, old.truth),
-        ("positive", old.positive if _label(new.positive) == _label(old.positive) else new.positive, old.positive),
-        ("by", sorted(new.by) or None, sorted(old.by) or None),
-        ("every", new.every, old.every),
-    ]:
-        if given != stored:
-            raise FrametuneError(
-                f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
-                f"{argument}={given!r}. Use another name, or if_exists='replace'."
-            )
-
-
-def _label(text: str | None) -> str | None:
-    """From one file to the next, a label may be read as 1, 1.0, true or, while there are none, as text."""
-    return text and {"true": "1", "false": "0"}.get(text.lower(), text.removesuffix(".0"))
+    return details if if_exists == "update" else None
 
 
 def _keys(result: pl.DataFrame, request: Request, name: str) -> Keys:
@@ -222,9 +159,7 @@ def _keys(result: pl.DataFrame, request: Request, name: str) -> Keys:
     }
     by = [key for key in result.columns[: result.columns.index("metric")] if not added.get(key)]
     named = [given.meta.output_name() if isinstance(given, pl.Expr) else given for given in models]
-    every = request.every
-    if isinstance(every, timedelta):
-        every = f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
+    every = None if request.every is None else spans.as_text(request.every)
     model = next(given for given in [*named, name] if isinstance(given, str))
     kinds = {key: result.schema[key].is_numeric() or result.schema[key] == pl.Boolean for key in by}
     return Keys(by, kinds, every, model)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from frametune.pooling.spans import as_stored
 from frametune.store.runs import label_rows
 
 GROUP = ["period", "segment"]
 LINE = ["model", *GROUP, "class"]
 
-_WITHIN_A_DAY = re.compile(r"h|m(?!o)|s")
 _FRACTION = re.compile(r"-?[0-9]+(\.[0-9]+(e-[0-9]+)?|e-[0-9]+)")
 
 
@@ -37,23 +37,14 @@ class Keys:
     def select(self, result: pl.DataFrame, *values: str) -> pl.DataFrame:
         """The stored keys, and those of the values that the result has."""
         groups, rest = result[:, : len(self.by)], result[:, len(self.by) :]
+        periods = pl.lit(None, pl.Datetime("us")) if self.every is None else as_stored(rest["period"], self.every)
         return rest.select(
             "model" if "model" in rest else pl.lit(self.model).alias("model"),
-            self._periods(rest).alias("period"),
+            periods.alias("period"),
             self._segments(groups, rest.height).alias("segment"),
-            _classes(rest["class"]) if "class" in rest else pl.lit(None, pl.String).alias("class"),
+            as_text(rest["class"]) if "class" in rest else pl.lit(None, pl.String).alias("class"),
             *(name for name in values if name in rest),
         )
-
-    def _periods(self, result: pl.DataFrame) -> pl.Expr:
-        """Plain timestamps. Days keep their local date; hours are in UTC, since a local one repeats in autumn."""
-        if self.every is None:
-            return pl.lit(None, pl.Datetime("us"))
-        period, dtype = pl.col("period"), result.schema["period"]
-        if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-            period = period.dt.convert_time_zone("UTC") if _WITHIN_A_DAY.search(self.every) else period
-            period = period.dt.replace_time_zone(None)
-        return period.cast(pl.Datetime("us"))
 
     def _segments(self, groups: pl.DataFrame, height: int) -> pl.Series:
         if not self.by:
@@ -62,7 +53,7 @@ class Keys:
         runs = groups.to_struct().rle_id()
         columns = map(_values, groups.filter(runs.is_first_distinct()))
         distinct = (dict(zip(self.by, row, strict=True)) for row in zip(*columns, strict=True))
-        segments = ({key: _plain(group[key], kind) for key, kind in self.kinds.items()} for group in distinct)
+        segments = ({key: plain_value(group[key], kind) for key, kind in self.kinds.items()} for group in distinct)
         spelled = [json.dumps(segment, ensure_ascii=False, separators=(",", ":")) for segment in segments]
         return pl.Series(spelled, dtype=pl.String).replace(self.respelled).gather(runs)
 
@@ -98,17 +89,18 @@ def _values(keys: pl.Series) -> list[Any]:
     return [value if value is None or value.is_integer() else float(str(narrow(value))) for value in keys]
 
 
-def _classes(classes: pl.Series) -> pl.Series:
+def as_text(classes: pl.Series) -> pl.Series:
+    """Labels as the file has them."""
     labels = classes.drop_nulls().unique()
     return classes.replace_strict(labels, label_rows(labels)["label"], default=None, return_dtype=pl.String)
 
 
-def _plain(value: Any, is_bare: bool) -> Any:
+def plain_value(value: Any, is_bare: bool) -> Any:
     """A value for JSON. A file's shop 7 may be read as 7, 7.0 or '7', depending on the other rows.
 
     Likewise true may be read as 'true', and pandas turns a date into its midnight.
 
-    >>> [_plain(value, True) for value in (7, 7.0, "7", "007")], _plain(7.0, False)
+    >>> [plain_value(value, True) for value in (7, 7.0, "7", "007")], plain_value(7.0, False)
     ([7, 7, 7, '007'], '7')
     """
     if value is None:

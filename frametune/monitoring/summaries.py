@@ -1,44 +1,137 @@
-"""The rows that `record` stores. They come from the passes of one task, so no table is ever collected."""
+"""The summaries that `record` stores, from the passes of one task: statistics, cells and buckets of scores."""
 
-import math
 from collections.abc import Mapping
+from dataclasses import replace
+from warnings import catch_warnings
 
 import polars as pl
 
-from frametune.engine.grids import ThresholdGrid
-from frametune.engine.task import TablePlan, TableTask
-from frametune.evaluation.curves import calibration
-from frametune.monitoring.segments import GROUP, LINE, Keys
+from frametune.engine.cuts import Outside, scored
+from frametune.engine.ranges import descend
+from frametune.engine.table import GROUP
+from frametune.engine.task import Contest, TableTask
+from frametune.errors import FrametuneWarning
+from frametune.metrics.columns import column, with_types
+from frametune.metrics.inputs import Input
+from frametune.metrics.rows import AMOUNT
+from frametune.monitoring import segments
+from frametune.monitoring.recipes import Needs
+from frametune.monitoring.segments import Keys, as_text
+from frametune.pooling import buckets
+from frametune.pooling.labels import cut_text
 from frametune.store.runs import now
 
-
-def cuts(plan: TablePlan) -> dict[str, float]:
-    """For each metric whose labels were cut from a score, where."""
-    found = {entry.name: entry.keywords.get("threshold", plan.task.cut) for entry in plan.of_labels}
-    return {name: float(cut) for name, cut in found.items() if cut is not None}
+MOST_BUCKETS = 20_000_000
 
 
-def evaluations(result: pl.DataFrame, task: TableTask, keys: Keys, cuts: Mapping[str, float]) -> pl.DataFrame:
-    rows = keys.select(result, "metric", "value", "lower", "upper", "n").with_columns(
+def evaluations(
+    result: pl.DataFrame, task: TableTask, unlabelled: TableTask | None, keys: Keys, cuts: Mapping[str, float]
+) -> pl.DataFrame:
+    rows = keys.select(result, "metric", "value", "lower", "upper", "n", "n_positive").with_columns(
         threshold=pl.col("metric").replace_strict(cuts, default=None, return_dtype=pl.Float64), recorded_at=now()
     )
+
+    def of_groups(of: TableTask, name: str, value: pl.Expr) -> pl.DataFrame:
+        found = keys.select(of.table.finish(of.summary.collect(value.alias(name))), name)
+        on = segments.GROUP
+        return rows.join(found.select(*on, name), on=on, how="left", nulls_equal=True, maintain_order="left")
+
     if task.table.weight is None or not result["n"].sum():
-        return rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
-    sums = keys.select(task.table.finish(task.summary.collect(weight_sum=task.summary.total())), "weight_sum")
-    return rows.join(sums.select(*GROUP, "weight_sum"), on=GROUP, how="left", nulls_equal=True, maintain_order="left")
+        rows = rows.with_columns(weight_sum=pl.col("n").cast(pl.Float64))
+    else:
+        rows = of_groups(task, "weight_sum", task.summary.total())
+    if unlabelled is None:
+        return rows.with_columns(n_unlabelled=pl.lit(0, pl.Int64))
+    return of_groups(unlabelled, "n_unlabelled", unlabelled.summary.count(unlabelled.truth.expr))
 
 
-def curves(task: TableTask, keys: Keys, thresholds: set[float]) -> dict[str, pl.DataFrame]:
-    """The counts at these thresholds, between the totals at -inf and none at inf, and any calibration."""
-    cells = ThresholdGrid(task, sorted({-math.inf, *thresholds})).result(lambda _contest, _groups, cells: cells)
-    tp, fp = pl.col("tp"), pl.col("fp")
-    counts = keys.select(cells, "threshold", "tp", "fp").with_columns(
-        positives=tp.first().over(LINE),
-        negatives=fp.first().over(LINE),
-        bend=((tp != tp.shift(-1, fill_value=0)) | (fp != fp.shift(-1, fill_value=0))).over(LINE),
-    )
-    ends = counts.filter(threshold=-math.inf).with_columns(threshold=math.inf, tp=0.0, fp=0.0, bend=True)
-    tables = {"counts": pl.concat([counts, ends])}
-    if task.has_probabilities:
-        tables["calibration"] = keys.select(calibration(task), "bin_start", "predicted", "observed")
-    return tables
+def unlabelled_rows(task: TableTask, truth: str | pl.Expr) -> TableTask | None:
+    """The same table as a task whose event is that a row has no truth, if any row that has predictions has none."""
+
+    def is_missing(typed: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
+        return ~Input(*typed[0], "").present
+
+    request = replace(task.request, truth=with_types([column(truth)], is_missing), metrics=None, positive=None)
+    with catch_warnings(action="ignore", category=FrametuneWarning):
+        found = TableTask(replace(request, threshold=None, top=None, time=request.every and request.time))  # type: ignore[arg-type]
+        count = found.summary.collect(rows=found.summary.count(found.truth.expr))["rows"].sum()
+    return found if count else None
+
+
+def statistics(task: TableTask, keys: Keys, needs: list[Needs]) -> pl.DataFrame:
+    parts = []
+    for model, of_model in zip(task.models, needs, strict=True):
+        for (name, label), value in of_model.statistics.items():
+            parts.append((model, label, task.summary.collect(statistic=pl.lit(name), value=value.cast(pl.Float64))))
+    return keys.select(task.stack(parts), "statistic", "value") if parts else pl.DataFrame()
+
+
+def cells(task: TableTask, keys: Keys, needs: list[Needs]) -> pl.DataFrame:
+    parts, option, cut = [], *(("threshold", task.cut) if task.top is None else ("top", task.top))
+    for model, of_model in zip(task.models, needs, strict=True):
+        for source, pair in of_model.cells.items():
+            found = task.summary.amounts_by(truth=pair.truth, estimate=pair.estimate)
+            text = None if cut is None or '"threshold"' in source else cut_text(option, cut)
+            labelled = found.select(
+                GROUP,
+                as_text(found["truth"]),
+                as_text(found["estimate"]),
+                source=pl.lit(source),
+                cut=pl.lit(text, pl.String),
+                weight=AMOUNT,
+            )
+            parts.append((model, None, labelled))
+    return keys.select(task.stack(parts), "source", "cut", "truth", "estimate", "weight") if parts else pl.DataFrame()
+
+
+class Buckets:
+    """Of a task's scores or, with `unlabelled`, of the rows that that task counts."""
+
+    def __init__(self, task: TableTask, unlabelled: TableTask | None = None) -> None:
+        self._task, self._contests = unlabelled or task, list(task.contests())
+        self._classes = {contest.label: task.class_column(contest.label) for contest in self._contests}
+        self._sides = [True, False]
+        if unlabelled:
+            self._sides = [True]
+            # Both tasks give their columns the same names.
+            self._contests = [replace(contest, event=unlabelled.truth.expr) for contest in self._contests]
+        summary, weight = self._task.summary, self._task.table.weight
+        used = pl.lit(True) if weight is None else weight > 0
+        asked = [
+            {"weight": summary.total(chosen), "n": summary.count(chosen & used)}
+            for contest in self._contests
+            for chosen in (contest.event, ~contest.event)
+        ]
+        self._totals = [summary.collect(**each).with_columns(buckets=buckets.wanted(pl.col("n"))) for each in asked]
+        self.count = sum(each.select(pl.min_horizontal("n", "buckets").sum()).item() for each in self._totals)
+
+    def table(self, keys: Keys) -> pl.DataFrame:
+        task, parts = self._task, []
+        for place, contest in enumerate(self._contests):
+            found = self._of(contest, dict(zip(self._sides, self._totals[2 * place :], strict=False)))
+            parts.append((contest.model, None, found.select(GROUP, *self._classes[contest.label], pl.exclude(GROUP))))
+        rows = keys.select(task.stack(parts), "is_positive", "score", "weight", "n")
+        if task.table.weight is None:
+            rows = rows.with_columns(weight=pl.lit(None, pl.List(pl.Float64)))
+        return rows if len(self._sides) == 2 else rows.with_columns(is_positive=pl.lit(None, pl.Boolean))
+
+    def _of(self, contest: Contest, totals: dict[bool, pl.DataFrame]) -> pl.DataFrame:
+        table, dtype = self._task.table, contest.score.dtype
+
+        def condensed(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
+            rows = rows if GROUP in rows else rows.with_columns(pl.lit(0, pl.UInt32).alias(GROUP))
+            found = []
+            for side, of_side in totals.items():
+                chosen = rows.drop("event").filter(rows["event"] == side)
+                has_above = outside and chosen[GROUP].min() == outside.first
+                above = outside.above["positive" if side else "negative"] if outside and has_above else 0.0
+                found.append(buckets.condense(chosen, of_side, above).with_columns(is_positive=side))
+            return pl.concat(found)
+
+        columns = scored(contest.event, contest.score.number, table.weight)
+        if table.rows.part_rows < float("inf"):  # There a long tie may be merged before it is counted.
+            columns["n"] = pl.lit(1, pl.UInt32)
+        found = descend(table, columns, condensed)
+        if dtype.is_float() and dtype != pl.Float64:  # So that a Float32 0.7 still reaches the threshold 0.7.
+            found = found.with_columns(pl.col("score").cast(dtype).cast(pl.String).cast(pl.Float64))
+        return buckets.packed(found, GROUP, "is_positive")

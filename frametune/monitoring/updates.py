@@ -1,20 +1,23 @@
 """What an update of a recorded evaluation takes the place of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import polars as pl
-from duckdb import DuckDBPyConnection
 
-from frametune.errors import listing
+from frametune.errors import FrametuneError, listing
 from frametune.metrics.catalogue import CATALOGUE, Family
 from frametune.metrics.labels import positives
-from frametune.monitoring.segments import GROUP
-from frametune.store.runs import fetch
-from frametune.store.tables import literal
+from frametune.monitoring.segments import GROUP, Keys, respellings
+from frametune.pooling.details import Details
+from frametune.store.records import StoredRecord
+from frametune.store.tables import OF_GROUPS, literal
 
 Replaces: TypeAlias = Literal["group", "model", "period"]
+
+# Every line has counts at the quantiles of all models, so a stream of challengers must not add to them for ever.
+_MOST_GRIDS = 4
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,8 @@ class Change:
     doubts: list[str]
 
 
-@dataclass(frozen=True)
-class Stored:
-    """The rows that the file has under one name."""
-
-    connection: DuckDBPyConnection
-    name: str
-
-    def query(self, columns: str, table: str = "evaluations", rest: str = "") -> pl.DataFrame:
-        return fetch(self.connection, f"SELECT {columns} FROM _ft_{table} WHERE name = {literal(self.name)} {rest}")
+class Stored(StoredRecord):
+    """A record that is about to be updated."""
 
     def has_positives(self) -> bool:
         names = [
@@ -47,7 +43,23 @@ class Stored:
         return any(self.query("1", table, f"AND {sign} LIMIT 1").height for table, sign in evidence.items())
 
     def built_in_metrics(self) -> list[str]:
-        return [name for name in self.query("metric")["metric"].unique(maintain_order=True) if name in CATALOGUE]
+        return [name for name in self.metrics if name in CATALOGUE]
+
+    def continued(self, details: Details, result: pl.DataFrame, keys: Keys) -> tuple[Details, Keys]:
+        """An update spells its segments as the stored ones, and keeps the quantiles of each model's first call."""
+        earlier = self.details
+        keys = replace(keys, kinds=earlier.by)
+        new, old = keys.select(result), self.query("DISTINCT model, segment")
+        models = zip(new["model"].unique(maintain_order=True), details.quantiles, strict=False)
+        added = [values for model, values in models if model not in old["model"]]
+        quantiles = [*earlier.quantiles, *added[: max(_MOST_GRIDS - len(earlier.quantiles), 0)]]
+        if earlier.task and not result["n"].sum():  # Without labels, a call has only guessed at its task.
+            details = replace(earlier, recipes={**details.recipes, **earlier.recipes})
+        recipes = {**earlier.recipes, **details.recipes}
+        return (
+            replace(details, positive=earlier.positive, by=earlier.by, quantiles=quantiles, recipes=recipes),
+            replace(keys, respelled=respellings(new["segment"].unique(), old["segment"])),
+        )
 
     def change(self, new: pl.DataFrame, replaces: Replaces | None) -> Change:
         """For an update with these `model period segment n`. By itself, a batch replaces the groups that it has."""
@@ -55,7 +67,7 @@ class Stored:
         if replaces == "period":
             rows = {"erased_periods": new.select("period").unique()}
         elif replaces == "model":
-            rows = {table: self._of_other_models(table, new) for table in ("evaluations", "counts", "calibration")}
+            rows = {table: self._of_other_models(table, new) for table in OF_GROUPS}
         return Change(rows, self._first_cuts(), [] if replaces else list(self._doubts(new)))
 
     def _first_cuts(self) -> set[float]:
@@ -96,6 +108,31 @@ class Stored:
                 f"{shrunk['n_new'][0]:,}). An update replaces a group and never adds to it, so pass whole periods; "
                 "if this is meant, give replaces='group'."
             )
+
+
+def check_comparable(new: Details, old: Details, name: str) -> None:
+    if new.weighted != old.weighted:
+        stored_as, given_as = ("with", "without") if old.weighted else ("without", "with")
+        raise FrametuneError(
+            f"The evaluation {name!r} was recorded {stored_as} weight=, so it cannot be updated {given_as} it. "
+            "Use another name, or if_exists='replace'."
+        )
+    for argument, given, stored in [
+        ("truth", new.truth, old.truth),
+        ("positive", old.positive if _label(new.positive) == _label(old.positive) else new.positive, old.positive),
+        ("by", sorted(new.by) or None, sorted(old.by) or None),
+        ("every", new.every, old.every),
+    ]:
+        if given != stored:
+            raise FrametuneError(
+                f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
+                f"{argument}={given!r}. Use another name, or if_exists='replace'."
+            )
+
+
+def _label(text: str | None) -> str | None:
+    """From one file to the next, a label may be read as 1, 1.0, true or, while there are none, as text."""
+    return text and {"true": "1", "false": "0"}.get(text.lower(), text.removesuffix(".0"))
 
 
 def _in_periods(new: pl.DataFrame) -> str:

@@ -9,7 +9,7 @@ from frametune.sources.faults import QueryError, computing
 from frametune.sources.file import File
 from frametune.sources.frames import Data, column_names, is_spark, open_table, with_text_as_written
 from frametune.sources.pandas_tables import as_pandas, index_names
-from frametune.sources.zones import earlier, period_start
+from frametune.sources.zones import earlier, first_moment, period_start
 
 __all__ = [
     "PART",
@@ -23,6 +23,7 @@ __all__ = [
     "column_names",
     "computing",
     "earlier",
+    "first_moment",
     "index_names",
     "is_spark",
     "local_batches",

@@ -63,7 +63,7 @@ def period_start(times: pl.Expr, zone: str | None, every: str | timedelta) -> pl
         # Finding a clock time's moment is slow, so it is done once for each period.
         shown = pl.col("shown")
         moments = rows.select(shown.unique()).with_columns(
-            first=_first_moment(shown, zone),
+            first=first_moment(shown, zone),
             second=shown.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null"),
         )
         # An hour that happens twice is two periods, though a day whose midnight does is one.
@@ -77,11 +77,11 @@ def period_start(times: pl.Expr, zone: str | None, every: str | timedelta) -> pl
 def earlier(times: pl.Expr, zone: str | None, span: str) -> pl.Expr:
     """The times a span before: days and longer units go by the local clock, and shorter ones by elapsed time."""
     if calendar := "".join(_CALENDAR_UNITS.findall(span)):
-        times = _first_moment(clock(times).dt.offset_by(f"-{calendar}"), zone)
+        times = first_moment(clock(times).dt.offset_by(f"-{calendar}"), zone)
     return times.dt.offset_by(f"-{_CALENDAR_UNITS.sub('', span) or '0s'}")
 
 
-def _first_moment(shown: pl.Expr, zone: str | None) -> pl.Expr:
+def first_moment(shown: pl.Expr, zone: str | None) -> pl.Expr:
     """When the clock first showed a time, or would have shown it had it not been put forward."""
 
     def moment(local: pl.Expr) -> pl.Expr:

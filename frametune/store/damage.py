@@ -12,7 +12,7 @@ import duckdb
 from frametune.errors import FrametuneError, listing
 from frametune.store import pending, tables
 
-_MAY_LACK = {"lower", "upper", "weight", "score", "scores"}
+_MAY_LACK = {"lower", "upper", "weight", "score", "scores", "n_positive", "n_unlabelled"}
 # For batches without checksums: a table, a condition on its rows, and the tables of which one is then written too.
 _WRITTEN_TOGETHER = [
     ("erased_records", "true", ["records"]),

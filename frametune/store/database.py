@@ -18,7 +18,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, warn
 from frametune.sources.databases import Held, copy
-from frametune.store import access, damage, pending, tables, views
+from frametune.store import access, damage, pending, rollups, tables, views
 from frametune.store.macros import install_sql, macro_library
 from frametune.store.pending import Batch
 
@@ -97,20 +97,25 @@ class FileStore:
 
     @contextmanager
     def read(self, name: str | None = None) -> Iterator[DuckDBPyConnection]:
-        """With the `name` of the one run or evaluation that is wanted, damage to the batches of others is no error."""
+        """With the `name` of the one run or evaluation that is wanted, damage to the batches of others is no error,
+        and `ft_rollups` may lack what is pending.
+        """
         self.merge()
         with _turns[self.path], self._explained(), ExitStack() as stack:
             _being_read.append(self.path)
             stack.callback(_being_read.remove, self.path)
             connection, waiting = self._snapshot(stack)
-            if not self._has_tables(connection):
+            if not self._format(connection):
                 connection = stack.enter_context(duckdb.connect())
-                _install(connection, has_tables=False)
+                _install(connection, 0)
             waiting, damages = damage.inspect(_unmerged(connection, waiting))
             if found := next((each for each in damages if each.concerns(name)), None):
                 raise found.error(self.path)
-            if waiting:
-                tables.overlay(connection, pending.sources(waiting))
+            version, sources = self._format(connection), pending.sources(waiting)
+            if waiting or version < tables.FORMAT:
+                tables.overlay(connection, sources, version, derived=name is None)
+                if name is None:
+                    rollups.refresh(connection, sources, everything=version < tables.FORMAT)
             if waiting or not _is_current(connection):
                 views.create(connection, temporary=True)
             yield connection
@@ -157,7 +162,7 @@ class FileStore:
             draft = folder / "draft.duckdb"
             with duckdb.connect(draft, config={"storage_compatibility_version": _STORAGE_VERSION}) as connection:
                 connection.execute("BEGIN")
-                _install(connection, has_tables=False)
+                _install(connection, 0)
                 connection.execute("COMMIT; CHECKPOINT")
             self.path.with_name(f"{self.path.name}.wal").unlink(missing_ok=True)
             draft.rename(self.path)
@@ -175,7 +180,7 @@ class FileStore:
     def _merge_waiting(self, *, frugal: bool) -> None:
         with access.connect(self.path, write=True, frugal=frugal) as connection:
             waiting = pending.batches(self.path)
-            new = _unmerged(connection, waiting) if self._has_tables(connection) else waiting
+            new = _unmerged(connection, waiting) if self._format(connection) else waiting
             pending.remove(set(waiting) - set(new))
             whole, damages = damage.inspect(new)
             for start in range(0, len(whole), _BATCHES_PER_MERGE):
@@ -186,26 +191,32 @@ class FileStore:
             raise damages[0].error(self.path)
 
     def _commit(self, connection: DuckDBPyConnection, waiting: list[Path]) -> None:
-        """The rows and the names of their batches go in together, so a batch is never merged twice."""
-        has_tables = self._has_tables(connection)
+        """The rows and the names of their batches go in together, so a batch is never merged twice.
+
+        A file keeps its format until it gets a batch in a later one, so reading never migrates it.
+        """
+        version, sources = self._format(connection), pending.sources(waiting)
+        stays_old = max(map(pending.format_of, waiting)) <= version < tables.FORMAT
         connection.execute("BEGIN")
-        if not has_tables or not _is_current(connection):
-            _install(connection, has_tables=has_tables)
-        sources = pending.sources(waiting)
-        tables.apply(connection, sources)
+        if not stays_old and (version < tables.FORMAT or not _is_current(connection)):
+            _install(connection, version)
+        tables.apply(connection, sources, version if stays_old else tables.FORMAT)
+        if not stays_old:
+            rollups.refresh(connection, sources, everything=version < tables.FORMAT)
         if "labels" in sources or "erased_runs" in sources:
-            views.create(connection)
+            views.create(connection, names=["ft_predictions"])
         for batch in waiting:
             connection.execute(f"INSERT INTO _ft_merged VALUES ({tables.literal(batch.name)})")
         connection.execute("COMMIT")
 
-    def _has_tables(self, connection: DuckDBPyConnection) -> bool:
+    def _format(self, connection: DuckDBPyConnection) -> int:
+        """0 for a database that has no results yet."""
         try:
             [(version,)] = connection.execute("SELECT max(version) FROM _ft_format").fetchall()
         except duckdb.CatalogException:
-            return False
+            return 0
         pending.refuse_newer(version, self.path)
-        return True
+        return int(version)
 
 
 class MemoryStore:
@@ -271,8 +282,10 @@ def check_name(name: object) -> None:
         raise FrametuneError(f"`name` must be some text that tells these results from others, not {name!r}.")
 
 
-def _install(connection: DuckDBPyConnection, *, has_tables: bool) -> None:
-    if not has_tables:
+def _install(connection: DuckDBPyConnection, version: int) -> None:
+    if version:
+        tables.migrate(connection, version)
+    else:
         tables.create(connection)
     views.create(connection)
     install_sql(connection)

@@ -52,8 +52,12 @@ def batches(db: Path) -> list[Path]:
     """The batches that are waiting, oldest first."""
     found = [folder_of(db) / name for name in _names(db)]
     for batch in found:
-        refuse_newer(int(batch.suffix.removeprefix(".v")), batch)
+        refuse_newer(format_of(batch), batch)
     return found
+
+
+def format_of(batch: Path) -> int:
+    return int(batch.suffix.removeprefix(".v"))
 
 
 def subject_of(name: str) -> str:

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, unknown
 from frametune.store.database import Store
-from frametune.store.tables import literal
+from frametune.store.tables import fetch, literal
 
 FIT_KEY: dict[str, Any] = {"candidate": pl.Int32, "repeat": pl.Int32, "fold": pl.Int32}
 _KEY = "candidate, repeat, fold"
@@ -195,11 +195,6 @@ def find_run(store: Store, name: str) -> StoredRun | None:
                 tests=rows("tests", "recorded_at, metric"),
             )
     return None
-
-
-def fetch(connection: DuckDBPyConnection, sql: str) -> pl.DataFrame:
-    rows: pl.DataFrame = connection.sql(sql).pl()
-    return rows
 
 
 def head_row(info: RunInfo, status: str, created_at: datetime) -> pl.DataFrame:

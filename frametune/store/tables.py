@@ -8,9 +8,10 @@ them with a `batch` column that sorts by age.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import polars as pl
 from duckdb import DuckDBPyConnection
 
-FORMAT = 1
+FORMAT = 2
 """Raise it with any change to the tables, and migrate the earlier formats."""
 
 _RUN = ("run",)
@@ -18,6 +19,7 @@ _FIT = ("run", "candidate", "repeat", "fold")
 _GROUP = ("name", "period", "segment")
 _FIT_COLUMNS = "run VARCHAR, candidate INTEGER, repeat INTEGER, fold INTEGER"
 _GROUP_COLUMNS = "name VARCHAR, model VARCHAR, period TIMESTAMP, segment VARCHAR, class VARCHAR"
+_BUCKET_COLUMNS = "is_positive BOOLEAN, score DOUBLE[], weight DOUBLE[], n BIGINT[]"
 
 
 @dataclass(frozen=True)
@@ -25,18 +27,20 @@ class TableSpec:
     columns: str
     superseded_by: Mapping[str, tuple[str, ...]]
     """A row goes when a later batch has a row in one of these tables that agrees in these columns."""
+    since: int = 1
+    """The format that brought the table."""
 
 
 def _of_run(columns: str, **superseded_by: tuple[str, ...]) -> TableSpec:
     return TableSpec(columns, {"erased_runs": _RUN, **superseded_by})
 
 
-def _of_record(columns: str, **superseded_by: tuple[str, ...]) -> TableSpec:
-    return TableSpec(columns, {"erased_records": ("name",), **superseded_by})
+def _of_record(columns: str, since: int = 1, **superseded_by: tuple[str, ...]) -> TableSpec:
+    return TableSpec(columns, {"erased_records": ("name",), **superseded_by}, since)
 
 
-def _of_group(columns: str) -> TableSpec:
-    return _of_record(f"{_GROUP_COLUMNS}, {columns}", evaluations=_GROUP, erased_periods=("name", "period"))
+def _of_group(columns: str, since: int = 1) -> TableSpec:
+    return _of_record(f"{_GROUP_COLUMNS}, {columns}", since, evaluations=_GROUP, erased_periods=("name", "period"))
 
 
 # A classifier's truth and estimate are stored as positions in `labels`.
@@ -61,12 +65,24 @@ TABLES = {
     "records": _of_record("name VARCHAR, details VARCHAR", records=("name",)),
     "evaluations": _of_group(
         "metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE, n BIGINT, weight_sum DOUBLE,"
-        " recorded_at TIMESTAMP"
+        " recorded_at TIMESTAMP, n_positive BIGINT, n_unlabelled BIGINT"
     ),
     # A bend is a threshold whose counts differ from those of the next higher one.
     "counts": _of_group("threshold DOUBLE, tp DOUBLE, fp DOUBLE, positives DOUBLE, negatives DOUBLE, bend BOOLEAN"),
     "calibration": _of_group("bin_start DOUBLE, predicted DOUBLE, observed DOUBLE"),
+    "statistics": _of_group("statistic VARCHAR, value DOUBLE", since=2),
+    "cells": _of_group("source VARCHAR, cut VARCHAR, truth VARCHAR, estimate VARCHAR, weight DOUBLE", since=2),
+    "buckets": _of_group(_BUCKET_COLUMNS, since=2),
+    # These two follow from the others, and no batch has rows for them: see rollups.py.
+    "months": _of_record(f"{_GROUP_COLUMNS}, {_BUCKET_COLUMNS}", since=2),
+    "rollups": _of_record(
+        f"{_GROUP_COLUMNS}, every VARCHAR, metric VARCHAR, value DOUBLE, n BIGINT, n_positive BIGINT, exact BOOLEAN,"
+        " edition VARCHAR",
+        since=2,
+    ),
 }
+DERIVED = ("months", "rollups")
+OF_GROUPS = [name for name, table in TABLES.items() if "evaluations" in table.superseded_by]
 IN_BATCHES = {*TABLES, *(name for table in TABLES.values() for name in table.superseded_by)}
 
 
@@ -78,6 +94,11 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def fetch(connection: DuckDBPyConnection, sql: str) -> pl.DataFrame:
+    rows: pl.DataFrame = connection.sql(sql).pl()
+    return rows
+
+
 def create(connection: DuckDBPyConnection) -> None:
     connection.execute(
         f"CREATE TABLE _ft_format AS SELECT {FORMAT} AS version, '' AS library;"
@@ -86,25 +107,42 @@ def create(connection: DuckDBPyConnection) -> None:
     )
 
 
-def apply(connection: DuckDBPyConnection, sources: Mapping[str, str]) -> None:
+def migrate(connection: DuckDBPyConnection, version: int) -> None:
+    """Every format so far has only added tables and columns."""
+    for name, table in TABLES.items():
+        if table.since > version:
+            connection.execute(f"CREATE TABLE _ft_{name} ({table.columns})")
+        elif version < FORMAT:
+            for column in table.columns.split(", "):
+                connection.execute(f"ALTER TABLE _ft_{name} ADD COLUMN IF NOT EXISTS {column}")
+    connection.execute(f"UPDATE _ft_format SET version = {FORMAT}")
+
+
+def apply(connection: DuckDBPyConnection, sources: Mapping[str, str], version: int = FORMAT) -> None:
     """Delete the rows that the batches supersede, and insert theirs."""
-    for name in TABLES:
+    for name in (name for name, table in TABLES.items() if table.since <= version):
         for condition in _superseded(name, sources):
             connection.execute(f"DELETE FROM _ft_{name} AS _ft_old WHERE {condition}")
         if name in sources:
             connection.execute(f"INSERT INTO _ft_{name} BY NAME {_new_rows(name, sources)}")
 
 
-def overlay(connection: DuckDBPyConnection, sources: Mapping[str, str]) -> None:
-    """Hide each table, on this connection only, behind a view of what `apply` would make of it."""
+def overlay(connection: DuckDBPyConnection, sources: Mapping[str, str], version: int, *, derived: bool) -> None:
+    """Hide each table, on this connection only, behind a view of what `migrate` and `apply` would make of it.
+
+    With `derived`, those tables are copied, so that they can be brought up to date.
+    """
     [(database,)] = connection.execute("SELECT current_database()").fetchall()
-    for name in TABLES:
-        gone = " OR ".join(_superseded(name, sources)) or "false"
-        new = f"UNION ALL BY NAME {_new_rows(name, sources)}" if name in sources else ""
-        connection.execute(
-            f"CREATE TEMP VIEW _ft_{name} AS"
-            f" SELECT * FROM {identifier(database)}.main._ft_{name} AS _ft_old WHERE NOT ({gone}) {new}"
-        )
+    for name, table in TABLES.items():
+        typed = (f"NULL::{kind} AS {column}" for column, kind in map(str.split, table.columns.split(",")))
+        parts = [f"(SELECT {', '.join(typed)} LIMIT 0)"]
+        if table.since <= version:
+            gone = " OR ".join(_superseded(name, sources)) or "false"
+            parts.append(f"SELECT * FROM {identifier(database)}.main._ft_{name} AS _ft_old WHERE NOT ({gone})")
+        if name in sources:
+            parts.append(_new_rows(name, sources))
+        kind = "TABLE" if derived and name in DERIVED else "VIEW"
+        connection.execute(f"CREATE TEMP {kind} _ft_{name} AS {' UNION ALL BY NAME '.join(parts)}")
 
 
 def _new_rows(name: str, sources: Mapping[str, str]) -> str:

@@ -1,6 +1,7 @@
 """The public views. They call no macro, so they also work in an attached file."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -71,8 +72,31 @@ _FIXED = {
     """,
     "ft_evaluations": """
         SELECT name, model, period, segment::JSON AS segment, class, metric, threshold, value, lower, upper,
-            n, weight_sum, recorded_at
+            n, weight_sum, recorded_at, n_positive, n_unlabelled
         FROM _ft_evaluations
+    """,
+    "ft_records": """
+        SELECT name, details->>'task' AS task, details->>'truth' AS truth, details->>'positive' AS positive,
+            details->>'weight' AS weight, (details->>'threshold')::DOUBLE AS threshold,
+            (details->>'top')::DOUBLE AS top, details->>'average' AS average, details->>'every' AS every,
+            to_json(json_keys(details, 'by')) AS segment_columns, first_period, last_period, updated_at
+        FROM _ft_records JOIN (
+            SELECT name, min(period) AS first_period, max(period) AS last_period, max(recorded_at) AS updated_at
+            FROM _ft_evaluations GROUP BY name
+        ) USING (name)
+    """,
+    "ft_summaries": """
+        SELECT name, model, period, segment::JSON AS segment, class, is_positive, score,
+            coalesce(weight, n) AS weight, n
+        FROM (
+            SELECT name, model, period, segment, class, is_positive,
+                unnest(score) AS score, unnest(weight) AS weight, unnest(n) AS n
+            FROM _ft_buckets
+        )
+    """,
+    "ft_rollups": """
+        SELECT name, model, every, period, segment::JSON AS segment, class, metric, value, n, n_positive, exact
+        FROM _ft_rollups
     """,
     # Four curves are read off one table of counts, which takes a fraction of the room that their rates would.
     # The counts are there to be added up, so they show only at thresholds that all of a model's groups have.
@@ -110,14 +134,14 @@ _FIXED = {
 VIEWS = (*_FIXED, "ft_predictions")
 
 
-def create(connection: DuckDBPyConnection, *, temporary: bool = False) -> None:
+def create(connection: DuckDBPyConnection, *, temporary: bool = False, names: Sequence[str] = VIEWS) -> None:
     kind = "TEMP VIEW" if temporary else "VIEW"
     labels = connection.execute(
         "SELECT run, position, label, number IS NULL, task = 'multiclass'"
         " FROM _ft_labels JOIN _ft_runs USING (run) ORDER BY created_at, run, position"
     ).fetchall()
     queries = {**_FIXED, "ft_predictions": _predictions(labels)}
-    connection.execute("".join(f"CREATE OR REPLACE {kind} {name} AS {sql};" for name, sql in queries.items()))
+    connection.execute("".join(f"CREATE OR REPLACE {kind} {name} AS {queries[name]};" for name in names))
 
 
 def definitions() -> str:

@@ -4,8 +4,11 @@ from statistics import NormalDist
 
 import polars as pl
 
+from frametune.engine.cuts import cut_at_every_score
 from frametune.engine.table import GROUP
 from frametune.metrics.binding import Measure
+from frametune.metrics.catalogue import Entry
+from frametune.metrics.columns import ratio
 from frametune.metrics.families import over_labels
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import Rows, as_event
@@ -65,18 +68,42 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None 
         .group_by(GROUP, event)
         .agg(pl.len(), variance=pl.col("placed").sort().var() / pl.len())
     )
-    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * measure.entry.area_scale)
+    return _error_from_classes(of_class, measure.entry)
+
+
+def delong_error_of_counts(rows: pl.DataFrame, entry: Entry) -> pl.DataFrame:
+    """As `delong_error`, for GROUP `score event weight`, where a weight is a number of rows."""
+    cuts, classes = cut_at_every_score(rows).collect(engine="in-memory"), []
+    for own, other, others in [("tp", "fp", "negatives"), ("fp", "tp", "positives")]:
+        count, placed = pl.col("count"), pl.col("placed")
+        squares = (count * (placed - (count * placed).sum() / count.sum()) ** 2).sum()
+        classes.append(
+            cuts.lazy()
+            .select(
+                GROUP,
+                count=pl.col(own) - pl.col(f"{own}_above"),
+                placed=ratio(pl.col(other) + pl.col(f"{other}_above"), 2 * pl.col(others)),
+            )
+            .filter(count > 0)
+            .group_by(GROUP)
+            .agg(len=count.sum(), variance=ratio(squares, count.sum() * (count.sum() - 1)))
+        )
+    return _error_from_classes(pl.concat(classes), entry)
+
+
+def _error_from_classes(of_class: pl.LazyFrame, entry: Entry) -> pl.DataFrame:
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * entry.area_scale)
     sizes = {"fewer": pl.min("len"), "scarcity": (1 / pl.col("len")).sum()}
     return of_class.group_by(GROUP).agg(error=error, **sizes).collect(engine="in-memory")
 
 
-def area_bounds(measure: Measure, value: pl.Expr, level: float) -> tuple[pl.Expr, pl.Expr]:
+def area_bounds(entry: Entry, value: pl.Expr, level: float) -> tuple[pl.Expr, pl.Expr]:
     """Over the columns of `delong_error`.
 
     A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
     its error low together. So the variance gets a floor, and the interval is laid on the logit scale.
     """
-    z, error, scale = normal_quantile(level), pl.col("error"), measure.entry.area_scale
+    z, error, scale = normal_quantile(level), pl.col("error"), entry.area_scale
     area = 1 - (1 - value) / scale
     spread = area * (1 - area)
     floored = pl.max_horizontal(error / scale, (_LEAST_VARIANCE * spread * pl.col("scarcity")).sqrt())

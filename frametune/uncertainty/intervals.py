@@ -116,7 +116,8 @@ def _by_delong(task: TableTask, rows: pl.DataFrame, statistic: Statistic, level:
     value, error = pl.col("value"), classical.paired_error()
     is_same = (error < 1e-12) & (value.abs() < 1e-12) & (baseline is not None)
     reach = classical.normal_quantile(level) * error
-    lower, upper = classical.area_bounds(measure, value, level) if baseline is None else (value - reach, value + reach)
+    around = value - reach, value + reach
+    lower, upper = classical.area_bounds(measure.entry, value, level) if baseline is None else around
     return found.filter((error >= 1e-12) | is_same).select(
         GROUP,
         lower=lower.clip(*statistic.bounds),

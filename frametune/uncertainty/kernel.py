@@ -40,7 +40,9 @@ class Resampled(Rows):
         self.sweeps: dict[Any, ResampledSweep] = {}
 
     def total(self, x: pl.Expr | None = None) -> pl.Expr:
-        return self._count() if x is None and self.weight is None else self.totals.add(pl.lit(1.0) if x is None else x)
+        if x is None and self.weight is None:
+            return self.count_used()
+        return self.totals.add(pl.lit(1.0) if x is None else x)
 
     def largest(self, x: pl.Expr) -> pl.Expr:
         return self.maxima.add(x)
@@ -82,5 +84,5 @@ class Resampled(Rows):
     def _sum(self, x: pl.Expr) -> pl.Expr:
         return self.sums.add(x)
 
-    def _count(self) -> pl.Expr:
+    def count_used(self) -> pl.Expr:
         return self._sum(pl.lit(1.0))
