@@ -75,13 +75,16 @@ _FIXED = {
             n, weight_sum, recorded_at, n_positive, n_unlabelled
         FROM _ft_evaluations
     """,
+    # Format 1 kept no task, and the threshold only beside each value.
     "ft_records": """
         SELECT name, details->>'task' AS task, details->>'truth' AS truth, details->>'positive' AS positive,
-            details->>'weight' AS weight, (details->>'threshold')::DOUBLE AS threshold,
+            details->>'weight' AS weight,
+            CASE WHEN task IS NULL THEN (latest).threshold ELSE (details->>'threshold')::DOUBLE END AS threshold,
             (details->>'top')::DOUBLE AS top, details->>'average' AS average, details->>'every' AS every,
             to_json(json_keys(details, 'by')) AS segment_columns, first_period, last_period, updated_at
         FROM _ft_records JOIN (
-            SELECT name, min(period) AS first_period, max(period) AS last_period, max(recorded_at) AS updated_at
+            SELECT name, min(period) AS first_period, max(period) AS last_period, max(recorded_at) AS updated_at,
+                max({'at': recorded_at, 'is_cut': threshold IS NOT NULL, 'threshold': threshold}) AS latest
             FROM _ft_evaluations GROUP BY name
         ) USING (name)
     """,

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import frametune as ft
 from tests.conformance.tables import random_table
+from tests.monitoring.tables import assert_like, days, recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
 
@@ -59,6 +60,12 @@ def test_record(on_spark, tmp_path):
     for found, expected in zip(*stored, strict=True):
         assert found.height
         assert_same(found, expected)
+
+
+def test_a_record_rolls_up(on_spark, tmp_path):
+    table, names = days(1_500, 3), ["roc_auc", "average_precision", "f1", "log_loss"]
+    live = recorded(tmp_path / "runs.duckdb", on_spark(table), score="p", weight="w", metrics=names)
+    assert_like(live.metrics(by="region"), ft.evaluate(table, "y", score="p", weight="w", metrics=names, by="region"))
 
 
 def test_names_that_spark_would_read_as_syntax_or_as_one(on_spark):
