@@ -96,7 +96,7 @@ class StoredRecord:
         return pl.concat(cells.select("line", "truth", "estimate", "weight") for cells in (recorded, counted))
 
     def _of_lines(self, lines: pl.Series, columns: str, table: str = "evaluations", rest: str = "") -> pl.DataFrame:
-        chosen = self.lines[lines].select("line", *LINE)
+        chosen = self.lines[lines.unique()].select("line", *LINE)
         rows = self.query(columns, table, f"AND {in_periods(chosen['period'])} {rest}")
         return rows.join(chosen, on=LINE, nulls_equal=True).drop(LINE)
 

@@ -1,6 +1,7 @@
 """A record over many nights: the view `ft_rollups`, reruns, late labels, and what a pool says of its holes."""
 
 import json
+import warnings
 from datetime import date
 
 import duckdb
@@ -56,8 +57,8 @@ def test_nights_reruns_and_late_labels_come_to_the_back_fill(db, tmp_path, shrin
     ]
 
 
-@pytest.mark.filterwarnings("ignore::frametune.FrametuneWarning")
 def test_the_view_is_never_stale(db):
+    warnings.simplefilter("ignore", ft.FrametuneWarning)  # Of the holes that these updates make on purpose.
     update(db, pl.concat(NIGHTS[:2]))
     with duckdb.connect(db, read_only=True):
         update(db, NIGHTS[2])
