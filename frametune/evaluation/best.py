@@ -127,12 +127,13 @@ class _ThresholdSearch:
         nobody = nobody.filter(task.summary.collect(highest=highest)["highest"] < math.inf)
         totals = {"positives": pl.col("tp") + pl.col("fn"), "negatives": pl.col("fp") + pl.col("tn")}
         columns = ["threshold", *CELLS, *costs]
+        by = table.by  # `best_in_range` is sent to Spark's executors, where the table cannot go.
 
         def best_in_range(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
             swept = cut_at_every_score(rows, outside).rename({"score": "threshold"})
-            cuts = swept.select(*table.by, *columns, "positives", "negatives", pairs=_PAIRS).collect(engine="in-memory")
-            pairs = reduce_by(cuts.lazy(), table.by, [pl.sum("pairs")]).collect(engine="in-memory")
-            return with_group(pl.concat([self._best_of(cuts.lazy(), table.by, columns), pairs], how="diagonal"))
+            cuts = swept.select(*by, *columns, "positives", "negatives", pairs=_PAIRS).collect(engine="in-memory")
+            pairs = reduce_by(cuts.lazy(), by, [pl.sum("pairs")]).collect(engine="in-memory")
+            return with_group(pl.concat([self._best_of(cuts.lazy(), by, columns), pairs], how="diagonal"))
 
         found = descend(table, scored(contest.event, contest.score.number, table.weight) | costs, best_in_range)
         rivals = pl.concat([nobody, found.drop_nulls("threshold").drop("pairs")], how="diagonal")
