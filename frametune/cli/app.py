@@ -13,7 +13,7 @@ import typer
 from polars.exceptions import PanicException
 
 import frametune as ft
-from frametune.cli import demo, evaluation, records, results, splitting, sql, tuning
+from frametune.cli import demo, drifting, evaluation, records, results, splitting, sql, tuning
 from frametune.cli.output import say
 from frametune.errors import AdviceWarning, FrametuneError
 
@@ -29,6 +29,7 @@ for _command in (
     evaluation.evaluate,
     evaluation.compare,
     evaluation.bands,
+    drifting.drift,
     evaluation.record,
     records.metrics,
     splitting.split,

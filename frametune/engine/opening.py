@@ -1,44 +1,30 @@
 """From a request to its table and models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import polars as pl
 
-from frametune.engine.grouping import as_list, key_columns
+from frametune.engine.grouping import By, Span, as_list, key_columns
 from frametune.engine.request import Estimates, Request, Score, Scores
 from frametune.engine.table import Table, clash
 from frametune.errors import FrametuneError, listing
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Input, Label
 from frametune.metrics.task import Model
-from frametune.sources import as_time, computing, is_spark, local_batches
+from frametune.sources import Batches, Data, as_time, computing, is_spark, local_batches
 
 
 def open_predictions(
     request: Request, extras: Mapping[str, Column], reserved: Sequence[str]
 ) -> tuple[Table, Input, list[Model], Input | None, dict[str, Input]]:
     """The table, truth, models, time and `extras`, which may have nulls. `reserved` names the result's own columns."""
-    time, every, is_ordered = request.time, request.every, any(entry.needs_order for entry in request.entries)
-    if time is not None and not isinstance(time, str):
-        raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
-    if time is not None and every is None and not is_ordered:
-        raise FrametuneError("time= groups the rows by period. Say how long one is, as in every='1mo'.")
-    given = _pair_up(request.estimate, request.score)
-    if is_spark(request.data):
-        from frametune.sources.spark import open_spark
-
-        remote = open_spark(request.data, [*request.columns, *extras.values()])
-        header = remote.stand_in(time)
-    else:
-        remote, header = None, request.open(list(extras.values()))
-
+    time, is_ordered = request.time, any(entry.needs_order for entry in request.entries)
+    check_time(time, request.every, is_ordered=is_ordered)
+    given, more = _pair_up(request.estimate, request.score), list(extras.values())
+    chosen = Selection(request.data, [*request.columns, *more], time, lambda: request.open(more))
+    header = chosen.header
     with computing():
-        times = None if time is None or every is None else as_time(header, time)
-        keys = key_columns(header, request.by, times, every)
-        for name in keys.keys() & set(reserved):
-            raise clash(name)
-
-        chosen = _Selection(header)
+        keys = chosen.keys(request.by, request.every, reserved)
         observed = chosen.add(request.truth, "truth")
         models = [
             Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
@@ -51,23 +37,51 @@ def open_predictions(
         if time is not None and is_ordered:
             is_text = header.collect_schema()[time] in (pl.String, pl.Categorical)
             order = chosen.add(as_time(header, time) if is_text else time, "time")
-
-        key_names = {f"key_{i}": name for i, name in enumerate(keys)}
-        selected = [*chosen.selected, *(keys[name].alias(key) for key, name in key_names.items())]
-        source = local_batches(header, selected) if remote is None else remote.pipe(lambda rows: rows.select(selected))
-    return Table(source, key_names, needed, weights), observed, models, order, further
+    return chosen.table(keys, needed, weights), observed, models, order, further
 
 
-class _Selection:
+def check_time(time: str | None, every: Span, *, is_ordered: bool = False) -> None:
+    if time is not None and not isinstance(time, str):
+        raise FrametuneError("time= takes the name of a column of dates. For an expression, use by=.")
+    if time is not None and every is None and not is_ordered:
+        raise FrametuneError("time= groups the rows by period. Say how long one is, as in every='1mo'.")
+
+
+class Selection:
     """Gives each column a name of ours, so that none of the user's can clash with the names used later."""
 
-    def __init__(self, header: pl.LazyFrame) -> None:
-        self._header = header
+    def __init__(
+        self, data: Data, used: Sequence[Column], time: str | None, open_local: Callable[[], pl.LazyFrame]
+    ) -> None:
+        self._time, self._remote = time, None
+        if is_spark(data):
+            from frametune.sources.spark import open_spark
+
+            self._remote = open_spark(data, used)
+        self.header = open_local() if self._remote is None else self._remote.stand_in(time)
         self.selected: list[pl.Expr] = []
         self.inputs: list[Input] = []
 
+    def keys(self, by: By, every: Span, reserved: Sequence[str]) -> dict[str, pl.Expr]:
+        """Each key under its name in the result, whose own columns are `reserved`."""
+        times = None if self._time is None or every is None else as_time(self.header, self._time)
+        keys = key_columns(self.header, by, times, every)
+        for name in keys.keys() & set(reserved):
+            raise clash(name)
+        return keys
+
+    def table(self, keys: Mapping[str, pl.Expr], needed: Sequence[Input], weight: Input | None) -> Table:
+        names = {f"key_{i}": name for i, name in enumerate(keys)}
+        selected = [*self.selected, *(keys[name].alias(key) for key, name in names.items())]
+        with computing():
+            if self._remote is None:
+                source: Batches = local_batches(self.header, selected)
+            else:
+                source = self._remote.pipe(lambda rows: rows.select(selected))
+        return Table(source, names, needed, weight)
+
     def add(self, given: Column, role: str) -> Input:
-        name, dtypes = f"input_{len(self.inputs)}", self._header.select(column(given)).collect_schema().dtypes()
+        name, dtypes = f"input_{len(self.inputs)}", self.header.select(column(given)).collect_schema().dtypes()
         if len(dtypes) != 1:
             raise FrametuneError(f"The {role} must be one column, and this expression gives {len(dtypes)}.")
         self.selected.append(column(given).alias(name))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from frametune import unstable
-from frametune.engine.cuts import Outside, amounts
+from frametune.engine.cuts import COSTS, Outside, amounts
 from frametune.engine.limits import check_whole_group
 from frametune.engine.table import GROUP, Table, aggregate, reduce_by, with_group
 from frametune.errors import FrametuneError
@@ -26,7 +26,7 @@ def descend(
     apply: Callable[[pl.DataFrame, Outside | None], pl.DataFrame],
     source: Batches | None = None,
 ) -> pl.DataFrame:
-    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes."""
+    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, and any keys."""
     table.check()
     by, names = table.by, [*table.by, *columns]
 
@@ -53,7 +53,7 @@ def descend(
 
     def merge_ties(batch: pl.LazyFrame) -> pl.LazyFrame:
         weighted = batch if "weight" in names else batch.with_columns(weight=1.0)
-        return weighted.group_by(PART, *by, "score", "event").sum()
+        return weighted.group_by(PART, *(name for name in names if name not in ("weight", *COSTS.values()))).sum()
 
     # A tie cannot be split between ranges, so a long one has to shrink instead.
     has_long_tie = (sample.group_by(GROUP, "score").len()["len"] > step / 2).any()

@@ -14,6 +14,7 @@ from frametune.plot.curves import (
     pr_curve,
     roc_curve,
 )
+from frametune.plot.drifting import drift
 from frametune.plot.fits import coefficients, predictions
 from frametune.plot.segments import compare, evaluate, weak_slices
 from frametune.plot.thresholds import threshold_metrics
@@ -26,6 +27,7 @@ __all__ = [
     "compare",
     "confusion_matrix",
     "decision_curve",
+    "drift",
     "evaluate",
     "gain_curve",
     "lift_curve",

@@ -57,9 +57,9 @@ def y(field: str, title: str | None, *, format: str = NUMBER, zero: bool = False
     return alt.Y(f"{field}:Q", axis=guide, scale=alt.Scale(zero=zero, **scale))
 
 
-def items(names: list[str] | None) -> alt.Y:
+def items(names: list[str] | None, *, grid: bool = True) -> alt.Y:
     """A vertical axis with a line for each `item`: these in every panel, or each panel's own."""
-    guide = axis(None, grid=True, labelLimit=240, labelFontSize=12, labelColor=INK)
+    guide = axis(None, grid=grid, labelLimit=240, labelFontSize=12, labelColor=INK)
     return alt.Y("item:N", axis=guide, sort=None, scale=alt.Scale(domain=names or alt.Undefined))
 
 

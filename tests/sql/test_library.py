@@ -20,6 +20,7 @@ COLUMNS = {
     "best_threshold": "event, score, cost_fp := 1, cost_fn := 3",
     "binary_intervals": "event, score",
     "compare_auc": "event, forecast, score",
+    "drift": "score, event",
 }
 UNWEIGHTED = ["binary_intervals", "compare_auc"]
 EVERY_TABLE_MACRO = pytest.mark.parametrize("macro", COLUMNS)
@@ -61,7 +62,8 @@ def test_a_users_names_cannot_collide_with_ours(macro):
     columns = ", ".join(names.get(name, name) for name in COLUMNS[macro].split(", "))
     ours, theirs = ("NULL", "NULL") if macro in UNWEIGHTED else ("key", "weight")
     found = query(f"FROM ft_{macro}(scored, {columns}, per := w, weight := {ours})", scored=table)
-    assert found.equals(query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := name, weight := {theirs})", t=TABLE))
+    plain = query(f"FROM ft_{macro}(t, {COLUMNS[macro]}, per := name, weight := {theirs})", t=TABLE)
+    assert found.equals(plain.with_columns(pl.col("^column$").replace(names)))
 
 
 @EVERY_TABLE_MACRO

@@ -110,6 +110,26 @@ def open_spark(data: Any, used: Sequence[Column]) -> SparkRows:
     return SparkRows(frame, header, height, (last or 0) + 1, PART_ROWS)
 
 
+def header_of(data: Any, used: Sequence[Column]) -> pl.DataFrame:
+    """The columns that the names and expressions use, without rows."""
+    return _choose(data, used)[1]
+
+
+def union(tables: Sequence[Any], columns: Sequence[Sequence[str]], schema: pl.Schema, mark: str) -> DataFrame:
+    """The chosen columns of two tables, of which one may be a Polars frame. `mark` is true in those of the second."""
+    session = next(table.sparkSession for table in tables if isinstance(table, DataFrame))
+    plain = pl.DataFrame(schema=schema).cast({pl.Categorical: pl.String, pl.Enum: pl.String})
+    types, parts = from_arrow_schema(plain.to_arrow().schema, prefer_timestamp_ntz=True), list[DataFrame]()
+    for table, names in zip(tables, columns, strict=True):
+        if isinstance(table, pl.DataFrame):
+            table = session.createDataFrame(table.cast({name: plain.schema[name] for name in names}).to_arrow())
+        numbered = _numbered(table)
+        places = {name: numbered[table.columns.index(name)] for name in names}
+        values = [places.get(each.name, sf.lit(None)).cast(each.dataType) for each in types]
+        parts.append(numbered.select(*values, sf.lit(bool(parts))).toDF(*schema, mark))
+    return parts[0].union(parts[1])
+
+
 def with_columns(data: Any, inputs: Sequence[Column], transform: Callable[[pl.DataFrame], pl.DataFrame]) -> DataFrame:
     """The DataFrame with the columns that `transform` makes, row by row, of those that `inputs` use.
 
