@@ -32,6 +32,7 @@ for _command in (
     drifting.drift,
     evaluation.record,
     records.metrics,
+    records.check,
     splitting.split,
     tuning.tune,
     results.report,
@@ -67,7 +68,7 @@ def _frametune(
 
 
 def main() -> None:
-    """Run a command and exit: with 0 on success, 1 on failure and 2 for a mistake in the flags."""
+    """Run a command and exit: with 0 on success, 1 on failure, 2 for a mistake in the flags and 3 for findings."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

@@ -1,14 +1,14 @@
-"""metrics: questions to a stored evaluation."""
+"""metrics and check: questions to a stored evaluation."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import BadParameter, Exit, Option
 
 import frametune as ft
 from frametune.cli.flags import given, listed, names, takes
-from frametune.cli.output import Format, show, working
+from frametune.cli.output import Format, say, show, working
 from frametune.cli.results import Db
 
 
@@ -23,7 +23,7 @@ class Scope:
 def _scope(
     db: Db,
     name: Annotated[str, Option(help="The evaluation's name in that file.")],
-    by: Annotated[list[str] | None, names("Recorded columns to group by.")] = None,
+    by: Annotated[list[str] | None, names("Recorded columns to group by, or '' for the total.")] = None,
     every: Annotated[str | None, Option(help="Group the periods by 1w, 1mo, 1q, 1y...", metavar="SPAN")] = None,
     since: Annotated[str | None, Option(help="Take the periods from this date on.", metavar="DATE")] = None,
     where: Annotated[
@@ -59,3 +59,36 @@ def metrics(
         chosen = listed(metrics) or None
         result = scope.record.metrics(chosen, before=before, threshold=threshold, ci=ci, **scope.options)
     show(result, format)
+
+
+def _bounds(flag: str, given: list[str] | None) -> dict[str, float]:
+    try:
+        return {name.strip(): float(limit) for name, limit in (each.rsplit("=", 1) for each in listed(given))}
+    except ValueError:
+        raise BadParameter("Give metric=number, as in roc_auc=0.8.", param_hint=flag) from None
+
+
+@takes(scope=_scope)
+def check(
+    scope: Scope,
+    at_least: Annotated[list[str] | None, Option(help="Such as roc_auc=0.8.", metavar="METRIC=LIMIT")] = None,
+    at_most: Annotated[list[str] | None, Option(help="Such as psi=0.2.", metavar="METRIC=LIMIT")] = None,
+    max_age: Annotated[str | None, Option(help="How old the latest period may be: 2d, 12h...", metavar="SPAN")] = None,
+    declines: Annotated[bool, Option(help="Look for lasting steps for the worse.")] = True,
+    ci: Annotated[float, Option(help="The level of the interval that must be beyond a bound; 0 for none.")] = 0.95,
+    format: Format = "table",
+) -> None:
+    """Say what needs attention in a recorded evaluation. Exits with 0 if nothing does, and with 3 if something does.
+
+    \b
+    Examples:
+      frametune check runs.duckdb --name live --at-least roc_auc=0.6 --no-declines
+    """
+    bounds = given(at_least=_bounds("--at-least", at_least), at_most=_bounds("--at-most", at_most))
+    with working("Checking"):
+        found = scope.record.check(**bounds, max_age=max_age, declines=declines, ci=ci or None, **scope.options)
+    if found.height or format != "table":
+        show(found, format)
+    else:
+        say("Nothing needs attention.")
+    raise Exit(3 if found.height else 0)

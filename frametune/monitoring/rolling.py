@@ -68,34 +68,41 @@ def recipes_for(record: StoredRecord, names: Metrics | None, *, is_recut: bool =
     return {name: known[name] for name in chosen}
 
 
-def summary(selection: Selection) -> pl.DataFrame:
-    record, lines = selection.record, selection.lines
+def require_summary(record: StoredRecord) -> None:
     if not record.query("1", "buckets", "LIMIT 1").height:
         cause = "has no scores" if record.details.task else "was stored without one, by an earlier release"
         raise FrametuneError(
             f"The record {record.name!r} has no summary: it {cause}. Use its metrics(), or record it with score=."
         )
+
+
+def summary(selection: Selection) -> pl.DataFrame:
+    record, lines = selection.record, selection.lines
+    require_summary(record)
     lists = record.rows("buckets", lines["line"]).sort("line", "class", "is_positive", nulls_last=True)
     for message in holes.unsummarised(lines.filter(pl.col("weight_sum") > 0).join(lists, on="line", how="anti")):
         warn(message)
     keys = lists.select("line").join(lines, on="line", maintain_order="left")
     rows = keys.select("^key_.*$", "model", start="period").hstack(lists.drop("line").rename({"is_positive": "truth"}))
     rows = rows.select(pl.exclude("truth", "score", "weight", "n"), "truth", "score", "weight", "n")
-    return finished(selection, unpacked(rows), list(record.details.by), record.details.every, is_summary=True)
+    return finished(selection, unpacked(rows), list(record.details.by), record.details.every, period="period")
 
 
 def finished(
-    selection: Selection, rows: pl.DataFrame, by: Columns, every: Span, is_summary: bool = False
+    selection: Selection, rows: pl.DataFrame, by: Columns, every: Span, *, period: str | None = None
 ) -> pl.DataFrame:
-    """Rows of the keys, `start model class` and values, with the columns that the user gets."""
+    """Rows of the keys, `start model class` and values, with the columns that the user gets.
+
+    With a name for the `period`, that column and `model` are there even if they tell no rows apart.
+    """
     record, details = selection.record, selection.record.details
     span = None if every is None else spans.as_text(every)
     ours = {}
-    if span or is_summary:
-        ours["period"] = spans.as_recorded(pl.col("start"), details, span)
-    if len(record.models) > 1 or is_summary:
+    if span or period:
+        ours[period or "period"] = spans.as_recorded(pl.col("start"), details, span)
+    if len(record.models) > 1 or period:
         ours["model"] = pl.col("model")
-    if (record.is_per_class and not is_summary) or rows["class"].count():
+    if record.is_per_class or rows["class"].count():
         ours["class"] = _as_label(rows["class"], details.types.get("class") if record.is_per_class else None)
     values = rows.drop("^key_.*$", GROUP, "start", "model", "class", strict=False).columns
     names: Sequence[str] = list(dict.fromkeys(as_list(by)))

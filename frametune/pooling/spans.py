@@ -17,7 +17,7 @@ _PERIOD = pl.col("period")
 
 def as_text(every: str | timedelta) -> str:
     if isinstance(every, timedelta):
-        return f"{every.total_seconds():g}s" if every % timedelta(days=1) else f"{every.days}d"
+        return f"{every.total_seconds():.15g}s" if every % timedelta(days=1) else f"{every.days}d"
     return every
 
 
@@ -43,9 +43,9 @@ def usual(recorded: str | None) -> list[str]:
     return [every for every in USUAL if recorded and fits(recorded, every)]
 
 
-def local(details: Details) -> pl.Expr:
-    """What the local clock showed as each stored period began."""
-    return _as_stored(_moment(_PERIOD, details.every, details.zone), "1d", details.zone)
+def local(details: Details, every: str | None = None, periods: pl.Expr = _PERIOD) -> pl.Expr:
+    """What the local clock showed as each stored period began, or each of `every`."""
+    return _as_stored(_moment(periods, every or details.every, details.zone), "1d", details.zone)
 
 
 def start(details: Details, every: str) -> pl.Expr:
