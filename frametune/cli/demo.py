@@ -1,4 +1,4 @@
-"""demo: the whole workflow on two real tables, offline."""
+"""demo: the whole workflow on two real tables and a simulated one, offline."""
 
 import os
 import shlex
@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ import polars as pl
 import frametune as ft
 from frametune.cli.leaderboard import announce
 from frametune.cli.output import say, working
+from frametune.cli.simulated import nightly_scores
 
 _DB, _PAGE = Path("frametune-demo.duckdb"), Path("frametune-demo.html")
+_MONITORED = "churn-simulated"
 _QUERY = "SELECT run, params, metric, mean FROM ft_leaderboard WHERE rank = 1 ORDER BY run, metric"
 
 
 def demo() -> None:
-    """Tune, test and report on two small real tables.
+    """Tune, test and report on two small real tables, and monitor a simulated model.
 
     Writes frametune-demo.duckdb and frametune-demo.html in the current folder.
     """
@@ -47,6 +50,13 @@ def demo() -> None:
             )
         )
     announce(runs, _DB, "table", test=True)
+
+    say("\nMonitoring, on simulated data: a churn model is recorded by region for 120 days. Has it got worse?")
+    with working("Recording"):
+        daily: dict[str, Any] = {"by": "region", "time": "day", "every": "1d", "if_exists": "replace"}
+        ft.record(nightly_scores(date.today()), "churn", score="prob", db=_DB, name=_MONITORED, **daily)
+        findings = ft.load_record(_DB, _MONITORED).check(max_age="2d")
+    print(*findings["message"], sep="\n")
 
     with working("Writing the report"):
         size = pl.when(pl.col("mean_radius") < 14).then(pl.lit("small")).otherwise(pl.lit("large")).alias("size")

@@ -102,7 +102,7 @@ def _of_bounds(watch: Watch, groups: pl.DataFrame, bounds: pl.DataFrame, ci: flo
 
     def broken(row: Row) -> str:
         side = "below" if row["rule"] == "at_least" else "above"
-        interval = "" if ci is None or row["lower"] is None else f", {ci:.0%} interval {_span(row)}"
+        interval = "" if ci is None or row["lower"] is None else f", {100 * ci:g}% interval {_span(row)}"
         return (
             f"{row['metric']} was {_number(row['value'])}{_in(watch, row)}, {side} the limit of {row['limit']:g} "
             f"({row['n']:,} rows{interval})"

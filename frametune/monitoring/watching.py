@@ -72,7 +72,7 @@ class Watch:
         parts = [f"{name}={row[self.selection.key(name)]}" for name in self.columns if not row["is_total"]]
         parts = parts or ["all segments together"] * bool(record.details.by)
         parts += [f"model {row['model']}"] * (len(record.models) > 1)
-        parts += [f"class {row['class']}"] * (row.get("class") is not None)
+        parts += [] if row.get("class") is None else [f"class {row['class']}"]
         return f"{record.name} ({', '.join(parts)})" if parts else record.name
 
     def when(self, start: Any) -> str:

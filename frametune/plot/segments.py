@@ -5,8 +5,10 @@ from typing import Any
 import altair as alt
 import polars as pl
 
+from frametune.errors import FrametuneError
+from frametune.plot import declines as steps
 from frametune.plot import theme
-from frametune.plot.results import Key, check_size, heading, label, levels, panels, read, split, text
+from frametune.plot.results import Key, check_size, collect, heading, label, levels, panels, read, split, text
 from frametune.plot.theme import Chart
 
 _METRIC = Key("metric", "metric")
@@ -15,20 +17,24 @@ _MOST_SLICES = 25
 _MOST_VALUE_LABELS = 30
 
 
-def evaluate(result: Any) -> Chart:
-    """The metrics of `ft.evaluate` or `ft.record`, with their intervals if there are any.
+def evaluate(result: Any, *, declines: Any = None) -> Chart:
+    """The metrics of `ft.evaluate`, `ft.record` or `Record.metrics`, with their intervals if there are any.
 
     Segments and classes are rows of dots, in a panel for each metric. With several periods the metrics
-    are lines over time. Also available as `ft.plot.metrics`.
+    are lines over time, on which the rows of `Record.declines` can be marked. Also available as `ft.plot.metrics`.
     """
+    frame = collect(result)
+    frame = frame.drop("exact") if frame.columns[-1:] == ["exact"] else frame
     rows, keys = read(
-        result, "ft.evaluate", labels=["metric"], numbers=["value"], optional=["n", "n_positive", *_INTERVAL]
+        frame, "ft.evaluate", labels=["metric"], numbers=["value"], optional=["n", "n_positive", *_INTERVAL]
     )
     check_size(rows.height)
     periods, others = split(keys, "period")
     times = rows[periods[0].field].drop_nulls() if periods else pl.Series()
     if times.dtype in (pl.Date, pl.Datetime) and times.n_unique() > 1:
-        return over_time(rows, periods[0], others)
+        return over_time(rows, periods[0], others, declines)
+    if declines is not None:
+        raise FrametuneError("Declines are marked on metrics over time. Give every= to the call that made the metrics.")
     return by_segment(rows, keys)
 
 
@@ -46,7 +52,7 @@ def by_segment(rows: pl.DataFrame, keys: list[Key]) -> Chart:
     return theme.assemble(rows, layers, theme.title(title, subtitle), size, free="x")
 
 
-def over_time(rows: pl.DataFrame, period: Key, keys: list[Key]) -> Chart:
+def over_time(rows: pl.DataFrame, period: Key, keys: list[Key], declines: Any = None) -> Chart:
     """A panel for each metric. Models are lines and segments then get panels; with one model they are lines."""
     models, segments = split(keys, "model")
     overlay, facets = (models, segments) if models else (segments, [])
@@ -54,10 +60,9 @@ def over_time(rows: pl.DataFrame, period: Key, keys: list[Key]) -> Chart:
     metrics = rows["metric"].n_unique()
     rows = panels(rows.drop_nulls(period.field), [*facets, _METRIC] if metrics > 1 else facets)
     rows = label(rows, "series", overlay)
-    # Wall-clock times on a UTC scale, or the reader's time zone would move a period into another day.
-    times = rows[period.field]
-    times = times.cast(pl.Datetime) if times.dtype == pl.Date else times.dt.replace_time_zone(None)
+    times = steps.wall_clock(rows[period.field])
     rows = label(rows, "period", [period]).with_columns(time=times.dt.epoch("ms"))
+    rows = rows if declines is None else steps.joined(rows, keys, declines)
 
     guide = theme.axis("Period", grid=False, ticks=True, tickColor=theme.GUIDE, **_time_ticks(times))
     base = alt.Chart().encode(alt.X("time:T", axis=guide, scale=alt.Scale(type="utc", padding=10)))
@@ -74,6 +79,9 @@ def over_time(rows: pl.DataFrame, period: Key, keys: list[Key]) -> Chart:
         theme.hover(values).encode(tooltip=tips),
     ]
     notes = ["Rows without a period are not drawn"] if undated else []
+    if declines is not None and rows["since"].count():
+        layers[-1:-1] = steps.marks(values, is_crowded=lines > len(theme.PALETTE))
+        notes.append("Dashes are the levels before and after a decline")
     if rows["lower"].count() and lines <= 7:
         layers.insert(0, base.mark_area(opacity=0.13).encode(y="lower:Q", y2="upper:Q", **colour))
         notes.insert(0, "Bands are confidence intervals")

@@ -1,4 +1,6 @@
-"""metrics, against scikit-learn on the recorded rows."""
+"""metrics and check, against scikit-learn on the recorded rows."""
+
+import json
 
 import polars as pl
 import pytest
@@ -28,3 +30,21 @@ def test_metrics_says_what_it_can_give(run, live, flags, code, message):
     outcome = run(f"metrics {live} {flags}")
     assert outcome.code == code
     assert message in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "rules"),
+    [
+        ("--at-least roc_auc=0.01", 0, set()),
+        ("--at-most brier=0,psi=1000 --by ''", 3, {"at_most"}),
+        ("--max-age 2d", 3, {"stale"}),
+        ("--at-least rmse=1", 1, None),
+        ("--at-least roc_auc", 2, None),
+        ("--max-age soon", 2, None),
+    ],
+)
+def test_check_tells_findings_from_failures_by_its_exit_code(run, live, flags, code, rules):
+    outcome = run(f"check {live} --no-declines {flags} --format json")
+    assert outcome.code == code, outcome.err
+    if rules is not None:
+        assert {finding["rule"] for finding in json.loads(outcome.out)} == rules

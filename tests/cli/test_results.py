@@ -49,6 +49,7 @@ def test_the_demo_runs_twice_and_its_query_works(run, monkeypatch):
     assert (first.code, second.code) == (0, 0), second.err
     assert (first.out, first.err) == (second.out, second.err)
     assert "Warning" not in first.err
+    assert "churn-simulated (region=west): roc_auc has been worse since" in first.out
     assert {path.name for path in Path().glob("frametune*")} == {"frametune-demo.duckdb", "frametune-demo.html"}
     printed = subprocess.check_output(f"{first.out.splitlines()[-1]} --format csv", shell=True)
     assert set(pl.read_csv(io.BytesIO(printed))["run"]) == {"diabetes-linear", "cancer-logistic", "cancer-naive_bayes"}

@@ -120,3 +120,17 @@ def test_bands_are_bars_with_dots_only_for_probabilities(churn):
     [rule], dots, bar = drawing.items("rule"), drawing.items("symbol"), drawing.items("rect")[0]
     shares = [(bar["y2"] - mark["y"]) / heights[0] * bands["observed"][0] for mark in (rule, *dots)]
     assert shares == pytest.approx([churn["churn"].mean(), *bands["predicted"][:5]])
+
+
+def test_a_decline_is_marked_on_its_own_line():
+    days = pl.date_range(dt.date(2026, 3, 1), dt.date(2026, 3, 10), eager=True)
+    result = pl.DataFrame({"shop": ["a", "b"]}).join(pl.DataFrame({"period": days}), how="cross")
+    result = result.with_columns(metric=pl.lit("mae"), value=1.0 + pl.int_range(20) % 3, n=5, exact=True)
+    step = {"shop": "b", "model": "p", "metric": "mae", "since": days[6], "value": 3.0, "baseline_value": 1.0}
+    drawing = Drawing(ft.plot.metrics(result, declines=pl.DataFrame(step)))
+    *_, levels = drawing.lines()
+    assert [point["y"] == levels[0]["y"] for point in levels] == [True] * 6 + [False] * 4
+    assert "b since 07 Mar" in drawing.texts()
+    assert len(Drawing(ft.plot.metrics(result, declines=pl.DataFrame(step).clear())).lines()) == 2
+    with pytest.raises(ft.FrametuneError, match="same by="):
+        ft.plot.metrics(result.filter(shop="a").drop("shop"), declines=pl.DataFrame(step))
