@@ -24,6 +24,7 @@ LIMITS = {
     "recorded_lines": "monitoring.grids.MOST_LINES",
     "recorded_buckets": "monitoring.summaries.MOST_BUCKETS",
     "uncondensed_buckets": "store.rollups._FEW_BUCKETS",
+    "rows_condensed_at_once": "pooling.buckets._ROWS_AT_ONCE",
     "buckets_at_once": "pooling.pools._BUCKETS_AT_ONCE",
     "section_bytes": "reporting.page._SECTION_BYTES",
 }

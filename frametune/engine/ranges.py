@@ -18,6 +18,7 @@ from frametune.metrics.rows import our_message
 from frametune.sources import PART, Batches, unchanged
 
 _SAMPLES_PER_PART = 200
+_SUMMED = ("weight", "n", *COSTS.values())
 
 
 def descend(
@@ -26,7 +27,7 @@ def descend(
     apply: Callable[[pl.DataFrame, Outside | None], pl.DataFrame],
     source: Batches | None = None,
 ) -> pl.DataFrame:
-    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, and any keys."""
+    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, a count `n`, and keys."""
     table.check()
     by, names = table.by, [*table.by, *columns]
 
@@ -53,7 +54,7 @@ def descend(
 
     def merge_ties(batch: pl.LazyFrame) -> pl.LazyFrame:
         weighted = batch if "weight" in names else batch.with_columns(weight=1.0)
-        return weighted.group_by(PART, *(name for name in names if name not in ("weight", *COSTS.values()))).sum()
+        return weighted.group_by(PART, *(name for name in names if name not in _SUMMED)).sum()
 
     # A tie cannot be split between ranges, so a long one has to shrink instead.
     has_long_tie = (sample.group_by(GROUP, "score").len()["len"] > step / 2).any()

@@ -8,7 +8,16 @@ from collections.abc import Callable
 
 import polars as pl
 
-from frametune.engine.cuts import LAST_INDEX, Outside, beyond_range, first_key, in_key_order, sorted_keys
+from frametune.engine.cuts import (
+    LAST_INDEX,
+    LAST_WEIGHT,
+    Outside,
+    beyond_range,
+    first_key,
+    in_key_order,
+    sorted_keys,
+    sorted_weights,
+)
 from frametune.engine.table import GROUP
 
 Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
@@ -18,10 +27,14 @@ Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFrame:
     is_grouped = GROUP in rows.columns
     classes = [rows.drop("event").filter(chosen) for chosen in (rows["event"], ~rows["event"])]
-    if is_grouped or "weight" in rows.columns:
+    if is_grouped:
         keys = [sorted_keys(each) for each in classes]
         steps = in_key_order(classes[0], keys[0]).with_columns(key=keys[0] | LAST_INDEX)
-        reaches = list(map(_reach_by_keys, classes, keys))
+        reaches = list(map(_reach_in_groups, classes, keys))
+    elif "weight" in rows.columns:
+        pairs = [sorted_weights(each) for each in classes]
+        steps = pl.DataFrame([classes[0]["score"].sort(descending=True), pairs[0][1], pairs[0][0] | LAST_WEIGHT])
+        reaches = [_reach_by_weights(*pair) for pair in pairs]
     else:
         # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
         scores = [each["score"].sort().rechunk() for each in classes]
@@ -39,24 +52,33 @@ def _reach_by_scores(scores: pl.Series) -> Reach:
     return size - search(pl.col("score"), "left"), size - search(pl.col("score"), "right"), size
 
 
-def _reach_by_keys(rows: pl.DataFrame, keys: pl.Series) -> Reach:
-    search = pl.lit(keys).search_sorted
-    start, end = pl.lit(0, pl.UInt32), pl.lit(len(keys), pl.UInt32)
-    if GROUP in rows.columns:
-        lowest = pl.col(GROUP).min().fill_null(0)
-        starts = search(first_key(pl.int_range(lowest, pl.col(GROUP).max().fill_null(0) + 2)))
-        start, end = starts.gather(pl.col(GROUP) - lowest), starts.gather(pl.col(GROUP) - lowest + 1)
-    weight_before = _weights_from(start, rows, keys)
-    through, above = search(pl.col("key"), "right"), search(pl.col("key") - LAST_INDEX, "left")
+def _reach_by_weights(keys: pl.Series, weights: pl.Series) -> Reach:
+    weight_before = _up_to(weights.cum_sum(), pl.lit(0))
+    through, above = _places(keys, LAST_WEIGHT)
+    return weight_before(through), weight_before(above), weight_before(pl.lit(len(keys)))
+
+
+def _reach_in_groups(rows: pl.DataFrame, keys: pl.Series) -> Reach:
+    lowest = pl.col(GROUP).min().fill_null(0)
+    starts = pl.lit(keys).search_sorted(first_key(pl.int_range(lowest, pl.col(GROUP).max().fill_null(0) + 2)))
+    start, end = starts.gather(pl.col(GROUP) - lowest), starts.gather(pl.col(GROUP) - lowest + 1)
+    sums = None
+    if "weight" in rows.columns:
+        # Restarted in each group: subtracting at its start would lose a light group's digits after a heavy one.
+        sums = in_key_order(rows.drop("score"), keys).select(pl.col("weight").cum_sum().over(GROUP)).to_series()
+    weight_before, (through, above) = _up_to(sums, start), _places(keys, LAST_INDEX)
     return weight_before(through), weight_before(above), weight_before(end)
 
 
-def _weights_from(start: pl.Expr, rows: pl.DataFrame, keys: pl.Series) -> Callable[[pl.Expr], pl.Expr]:
-    """The weight of the sorted rows from a group's start up to a position."""
-    if "weight" not in rows.columns:
+def _places(keys: pl.Series, last: int) -> tuple[pl.Expr, pl.Expr]:
+    """How many of the keys come up to the end of each step's score, and how many before its start."""
+    search = pl.lit(keys).search_sorted
+    return search(pl.col("key"), "right"), search(pl.col("key") - pl.lit(last, keys.dtype), "left")
+
+
+def _up_to(sums: pl.Series | None, start: pl.Expr) -> Callable[[pl.Expr], pl.Expr]:
+    """The weight of the sorted rows from a group's start up to a position, given their running sums if any."""
+    if sums is None:
         return lambda position: (position - start).cast(pl.Float64)
-    ordered, running = in_key_order(rows.drop("score"), keys), pl.col("weight").cum_sum()
-    # Restarted in each group: subtracting at its start would lose a light group's digits after a heavy one.
-    sums = ordered.select(running.over(GROUP) if GROUP in rows.columns else running)
-    gather = pl.lit(sums.to_series() if sums.height else pl.Series([0.0])).gather
+    gather = pl.lit(sums if len(sums) else pl.Series([0.0])).gather
     return lambda position: gather(position.clip(1) - 1) * (position > start)

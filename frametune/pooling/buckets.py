@@ -3,13 +3,17 @@
 Every group and class is cut at its own quantiles, so narrow, offset and drifting scores lose nothing to a shared grid.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
 from frametune.engine.cuts import in_key_order, sorted_keys
 from frametune.engine.table import GROUP
+from frametune.uncertainty.threads import in_threads
 
 _FEWEST, _MOST = 80, 2048
+_ROWS_AT_ONCE = 100_000
 _TAIL = 0.25
 """The share of the cuts that are spaced by logarithm from the top, where a rare event's precision is decided."""
 _ROUND_NUMBERS = np.arange(21) / 20
@@ -29,6 +33,13 @@ def condense(rows: pl.DataFrame, totals: pl.DataFrame, above: float = 0.0) -> pl
     higher scores than these.
     """
     rows = in_key_order(rows, sorted_keys(rows))
+    # Whole groups, a few at a time: that keeps the work in the cache, and shares it between cores.
+    ends = rows[GROUP].search_sorted(rows[GROUP].gather_every(_ROWS_AT_ONCE, _ROWS_AT_ONCE), "right").to_list()
+    parts = list(pairwise([0, *sorted({*ends, rows.height})]))
+    return pl.concat(in_threads(lambda part: _condensed(rows[slice(*part)], totals, 0.0 if part[0] else above), parts))
+
+
+def _condensed(rows: pl.DataFrame, totals: pl.DataFrame, above: float) -> pl.DataFrame:
     group, score = rows[GROUP].to_numpy(), rows["score"].to_numpy()
     n = rows["n"].to_numpy() if "n" in rows else np.ones(len(group), np.int64)
     weight = rows["weight"].to_numpy() if "weight" in rows else n.astype(np.float64)

@@ -13,6 +13,7 @@ from frametune.pooling import labels, moments, scores
 from frametune.pooling.buckets import unpacked
 from frametune.pooling.details import OF_VALUES, Recipe
 from frametune.uncertainty import classical
+from frametune.uncertainty.threads import in_threads
 
 Part: TypeAlias = Literal["evaluations", "statistics", "cells", "buckets"]
 Recipes: TypeAlias = Mapping[str, Recipe]
@@ -20,7 +21,7 @@ Recipes: TypeAlias = Mapping[str, Recipe]
 _KEY = [GROUP, "class", "metric"]
 _FOUND = {GROUP: pl.UInt32, "class": pl.String, "metric": pl.String, "value": pl.Float64, "exact": pl.Boolean}
 _FOR_BOUNDS = dict.fromkeys(["trials", "error", "fewer", "scarcity"], pl.Float64)
-_BUCKETS_AT_ONCE = 1_000_000
+_BUCKETS_AT_ONCE = 250_000
 _VALUE, _WEIGHT = pl.col("value"), pl.col("weight_sum")
 
 
@@ -186,14 +187,17 @@ class Pools:
         return self._summaries.rows("buckets", self._lines).drop_nulls("is_positive")
 
     def _of_buckets(self, recipes: Recipes) -> Iterator[pl.DataFrame]:
-        lists = self._buckets
+        lists, is_per_class = self._buckets, self._summaries.is_per_class
         sizes = lists.select("line", "class", size=pl.col("n").list.len()).with_row_index("place")
-        for some in in_stretches(self._joined(recipes, sizes), GROUP, pl.col("size")):
+
+        def of_stretch(some: pl.DataFrame) -> list[pl.DataFrame]:
             some = some.drop_nulls("size")
             chosen = lists.drop("line")[some["place"]].with_columns(some[GROUP])
-            values = scores.of_classes(chosen, recipes, errors=self._ci is not None)
+            return list(scores.of_classes(chosen, recipes, errors=self._ci is not None))
+
+        for values in in_threads(of_stretch, in_stretches(self._joined(recipes, sizes), GROUP, pl.col("size"))):
             for recipe, found in zip(recipes.values(), values, strict=True):
-                found = found if self._summaries.is_per_class else scores.averaged(found, recipe)
+                found = found if is_per_class else scores.averaged(found, recipe)
                 yield found.with_columns(exact=False)
 
 

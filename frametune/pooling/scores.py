@@ -37,7 +37,9 @@ def of_classes(lists: pl.DataFrame, recipes: Mapping[str, Recipe], *, errors: bo
 
     ranking = {name: recipe for name, recipe in recipes.items() if recipe.entry.family is Family.RANKING}
     values = [recipe.over(_Steps(pl.col)).alias(f"_{name}") for name, recipe in ranking.items()]
-    swept = sweep_steps(rows).group_by(GROUP).agg(*values, pl.first("positives")).collect() if ranking else None
+    swept = None
+    if ranking:
+        swept = sweep_steps(rows).group_by(GROUP).agg(*values, pl.first("positives")).collect(engine="in-memory")
     for name, recipe in recipes.items():
         if swept is not None and name in ranking:
             found = swept.select(GROUP, "positives", value=f"_{name}")

@@ -35,7 +35,7 @@ def scores(shape, seed):
 @pytest.mark.parametrize(("seed", "shape"), list(enumerate(SHAPES)))
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_the_stated_errors_hold(db, shrink, seed, shape, weight):
-    shrink(uncondensed_buckets=0, buckets_at_once=2_000)
+    shrink(uncondensed_buckets=0, rows_condensed_at_once=500, buckets_at_once=2_000)
     table, options = scores(shape, seed), {"score": "score", "weight": weight}
     ft.record(table, "y", time="day", every="1d", metrics="roc_auc", db=db, name="live", **options)
     record, monthly = ft.load_record(db, "live"), {"time": "day", "every": "1mo"}
@@ -54,8 +54,10 @@ def test_the_stated_errors_hold(db, shrink, seed, shape, weight):
 
 
 @pytest.mark.parametrize("shape", ["usual", "half tied"])
-def test_a_file_too_large_to_hold_gives_the_same(db, tmp_path, shrink, shape):
-    table, options = scores(shape, 0), {"score": "score", "metrics": ["roc_auc", "average_precision"]}
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_file_too_large_to_hold_gives_the_same(db, tmp_path, shrink, shape, weight):
+    table = scores(shape, 0)
+    options = {"score": "score", "metrics": ["roc_auc", "average_precision"], "weight": weight}
     table.write_parquet(tmp_path / "scores.parquet")
     expected = ft.evaluate(table, "y", **options)
     shrink(held_rows=1, part_rows=4_000, batch_rows=7_000)
