@@ -1,7 +1,8 @@
 """How often `Record.declines` raises a false alarm, and how often it finds a real fall.
 
-Run `python -m benchmarks.declines [records]`, which takes about 25 CPU minutes and prints the table of
-docs/monitoring.md. Each record is simulated row by row, and goes through `ft.record` and the public call.
+Run `python -m benchmarks.declines [records]`, which takes about ten CPU minutes and prints the table of
+docs/monitoring.md. Each record is simulated row by row. To save writing thousands of files, its daily values go
+straight to the test, and one record of each design shows that the public call gives the same.
 """
 
 import sys
@@ -13,14 +14,18 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from polars.testing import assert_frame_equal
 from scipy.signal import lfilter
 from scipy.special import ndtri
 
 import frametune as ft
+from frametune.monitoring.declines import as_series, likeliest_steps
+from frametune.pooling.details import Recipe
 
 SEGMENTS, DAYS, FALL_DAY = 20, 180, 150
 FIRST_DAY = np.datetime64("2026-01-05")
 DAY = np.arange(DAYS)
+DAILY = {"score": "score", "metrics": "roc_auc", "by": "segment", "time": "day", "every": "1d"}
 
 
 @dataclass(frozen=True)
@@ -63,16 +68,27 @@ OTHER_CHANGES = [
 
 
 def declines(table: pl.DataFrame) -> pl.DataFrame:
+    daily = ft.evaluate(table, "y", **DAILY).with_columns(start="period", clock=pl.col("period").cast(pl.Datetime))
+    found = likeliest_steps(
+        as_series(daily, ["segment", "metric"]), {"roc_auc": Recipe.by_name("roc_auc")}, is_daily=True
+    )
+    found = found.filter(pl.col("p_value") <= 0.05).select("segment", "p_value", since="start")
+    return found.sort("segment")
+
+
+def check_against_a_record(table: pl.DataFrame) -> None:
     with tempfile.TemporaryDirectory() as folder:
         saving = {"db": Path(folder, "runs.duckdb"), "name": "live"}
-        ft.record(table, "y", score="score", metrics="roc_auc", by="segment", time="day", every="1d", **saving)
-        return ft.load_record(**saving).declines()
+        ft.record(table, "y", **DAILY, **saving)
+        found = declines(table)
+        assert_frame_equal(ft.load_record(**saving).declines().sort("segment").select(found.columns), found)
 
 
 def main(records: int) -> None:
     rng = np.random.default_rng(0)
     print("| records | any row, with no change | the change is found | and dated within a week |\n|---|---|---|---|")
     for design in [*DESIGNS, *OTHER_CHANGES]:
+        check_against_a_record(design.draw(rng, changes=True))
         changed = [declines(design.draw(rng, changes=True)).filter(segment=0) for _ in range(records // 2)]
         cells = ["", f"{np.mean([rows.height for rows in changed]):.0%}", ""]
         if design in DESIGNS:
@@ -84,4 +100,4 @@ def main(records: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(int(sys.argv[1]) if sys.argv[1:] else 100)
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)

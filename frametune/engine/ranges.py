@@ -27,7 +27,7 @@ def descend(
     apply: Callable[[pl.DataFrame, Outside | None], pl.DataFrame],
     source: Batches | None = None,
 ) -> pl.DataFrame:
-    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, a count `n`, and keys."""
+    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, `n` and keys."""
     table.check()
     by, names = table.by, [*table.by, *columns]
 

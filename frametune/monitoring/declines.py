@@ -19,6 +19,7 @@ from frametune.uncertainty.settings import check_share
 
 FEWEST = BEFORE + AFTER
 _NEITHER = pl.lit(None, pl.Boolean)
+_LISTS = ["start", "clock", "value", "size"]
 _VALUES = ["metric", "value", "baseline_value", "difference", "n", "p_value"]
 
 
@@ -82,17 +83,8 @@ def _candidates(watch: Watch, recipes: Mapping[str, Recipe]) -> pl.DataFrame:
     name, on = watch.selection.record.name, [*watch.keys, "class", "metric"]
     if watch.span is None:
         raise Unjudged(f"Declines need periods, and the record {name!r} was made without time= and every=.")
-    values = watch.values(watch.lines, ["start"], recipes)
-    n, positives = pl.col("n"), pl.col("n_positive")
-    # With few positives, it is they that set the noise.
-    size = pl.coalesce((positives + 0.5) * (n - positives + 0.5) / (n + 1), n / 4)
-    is_usable = pl.col("value").is_finite() & pl.col("start").is_not_null()
-    series = (
-        values.with_columns(size=size, clock=spans.local(watch.selection.record.details, watch.span, pl.col("start")))
-        .group_by(on, maintain_order=True)
-        .agg(pl.col("start", "value", "size", "clock").filter(is_usable))
-        .with_columns(periods=pl.col("value").list.len())
-    )
+    clock = spans.local(watch.selection.record.details, watch.span, pl.col("start"))
+    series = as_series(watch.values(watch.lines, ["start"], recipes).with_columns(clock=clock), on)
     short, judged = series.filter(pl.col("periods") < FEWEST), series.filter(pl.col("periods") >= FEWEST)
     if judged.is_empty():
         raise Unjudged(
@@ -101,15 +93,30 @@ def _candidates(watch: Watch, recipes: Mapping[str, Recipe]) -> pl.DataFrame:
         )
     if short.height:
         warn(f"Too few periods to look for declines in {watch.examples(short)}: that takes {FEWEST} with a value.")
+    return likeliest_steps(judged, recipes, is_daily=spans.fits(watch.span, "1d"))
 
-    found, is_daily = [], spans.fits(watch.span, "1d")
-    for place, row in enumerate(judged.iter_rows(named=True)):
+
+def as_series(values: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """From rows of `start clock value n n_positive` in order of time, a row of lists for each key."""
+    n, positives = pl.col("n"), pl.col("n_positive")
+    # With few positives, it is they that set the noise.
+    size = pl.coalesce((positives + 0.5) * (n - positives + 0.5) / (n + 1), n / 4)
+    is_usable = pl.col("value").is_finite() & pl.col("start").is_not_null()
+    lists = values.with_columns(size=size).group_by(keys, maintain_order=True).agg(pl.col(_LISTS).filter(is_usable))
+    return lists.with_columns(periods=pl.col("value").list.len())
+
+
+def likeliest_steps(series: pl.DataFrame, recipes: Mapping[str, Recipe], *, is_daily: bool) -> pl.DataFrame:
+    """The keys and `start rise p_value`, which allows for the number of series."""
+    found = []
+    for place, row in enumerate(series.select("metric", "value", "size").iter_rows(named=True)):
         losses = loss(np.array(row["value"]), recipes[row["metric"]].better)
-        if step := lasting_step(losses, np.array(row["size"]), _phases(judged["clock"][place], is_daily)):
-            found.append((place, step.start, step.rise, min(step.p_value * judged.height, 1.0)))
+        if step := lasting_step(losses, np.array(row["size"]), _phases(series["clock"][place], is_daily)):
+            found.append((place, step.start, step.rise, min(step.p_value * series.height, 1.0)))
     schema = {"place": pl.UInt32, "first": pl.UInt32, "rise": pl.Float64, "p_value": pl.Float64}
     stepped = pl.DataFrame(found, schema, orient="row")
-    return stepped.hstack(judged[stepped["place"]]).select(*on, pl.col("start").list.get("first"), "rise", "p_value")
+    rows = stepped.hstack(series[stepped["place"]])
+    return rows.select(*series.drop(*_LISTS, "periods").columns, pl.col("start").list.get("first"), "rise", "p_value")
 
 
 def _phases(clocks: pl.Series, is_daily: bool) -> np.ndarray:
