@@ -7,7 +7,19 @@ import sys
 import warnings
 from importlib.metadata import version
 
-TOPICS = ["evaluation", "sql", "folds", "bootstrap", "drift", "linear", "tuning", "records", "memory", "spark"]
+TOPICS = [
+    "evaluation",
+    "calibration",
+    "sql",
+    "folds",
+    "bootstrap",
+    "drift",
+    "linear",
+    "tuning",
+    "records",
+    "memory",
+    "spark",
+]
 PACKAGES = ["polars", "duckdb", "numpy", "scikit-learn", "polars-ds", "rapidstats", "scors", "pyspark"]
 
 if __name__ == "__main__":

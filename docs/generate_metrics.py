@@ -68,8 +68,8 @@ and a weighted median is the mean of the lower and upper ones.
 ## Probabilities
 
 `ft.<name>(truth, score, *, weight=None, positive=None)`. A score outside [0, 1] is an error. `log_loss` and `brier` also
-take a score per class, `{{label: column}}`, and do not rescale rows to sum to 1. A calibration bin holds its lower edge,
-and the last one holds 1 too.
+take a score per class, `{{label: column}}`, and do not rescale rows to sum to 1. A calibration bin of equal width holds
+its lower edge, and the last one holds 1 too. Quantile bins are [score bands](thresholds.md#read-the-score-in-bands).
 """,
     Family.RANKING: """\
 ## Ranking
@@ -77,6 +77,11 @@ and the last one holds 1 too.
 `ft.<name>(truth, score, *, weight=None, positive=None, average=None, labels=None)`. Only the order of the scores
 matters, and they may be infinite. With a score per class, `{{label: column}}`, each class is scored against the rest,
 and `average` is `"macro"` (the default) or `"weighted"`, over all classes or those in `labels`.
+""",
+    Family.TRUTH: """\
+## The truth alone
+
+`ft.<name>(truth, *, weight=None, positive=None)`. In a table function it covers the rows that have predictions.
 """,
 }
 

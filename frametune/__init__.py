@@ -51,6 +51,7 @@ from frametune.metrics.regression import (
     squared_correlation,
     tweedie_deviance,
 )
+from frametune.metrics.truth import prevalence
 
 if _typing.TYPE_CHECKING:
     from frametune import plot
@@ -64,6 +65,7 @@ if _typing.TYPE_CHECKING:
         decision_curve,
         drift,
         evaluate,
+        expected_metrics,
         gain_curve,
         pr_curve,
         roc_curve,
@@ -111,6 +113,7 @@ __all__ = [
     "detection_prevalence",
     "drift",
     "evaluate",
+    "expected_metrics",
     "export",
     "f1",
     "f_beta",
@@ -142,6 +145,7 @@ __all__ = [
     "pr_auc",
     "pr_curve",
     "precision",
+    "prevalence",
     "pseudo_huber_loss",
     "r2",
     "recall",

@@ -332,3 +332,8 @@ CREATE OR REPLACE MACRO ft_detection_prevalence(
 -- Precision over the share of positives.
 CREATE OR REPLACE MACRO ft_lift(truth, estimate, weight := true, average := NULL, labels := NULL, threshold := NULL) AS
     _ft_from_cells(truth, estimate, weight, average, labels, threshold, lambda _c: _ft_lift(_c));
+
+-- Share of the rows that are positive. It takes no prediction.
+CREATE OR REPLACE MACRO ft_prevalence(truth, weight := true) AS _ft_guard_rows(
+    _ft_score_problem(truth, 0, weight, NULL), _ft_mean(_ft_number(truth), _ft_weight(truth, 0, weight))
+);

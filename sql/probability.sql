@@ -21,6 +21,13 @@ CREATE OR REPLACE MACRO _ft_require_bins(bins, value) AS
 CREATE OR REPLACE MACRO _ft_bin(p, bins, score_type) AS
     least(round(p * bins) - (p < _ft_cut(round(p * bins) / bins, score_type))::INTEGER, bins - 1);
 
+CREATE OR REPLACE MACRO _ft_require_binning(binning, value) AS
+    _ft_require(binning::VARCHAR IN ('width', 'quantile'), 'binning must be ''width'' or ''quantile''.', value);
+
+-- Tied rows go whole into the band, from 0, that holds their middle, which has so much weight above it.
+CREATE OR REPLACE MACRO _ft_band(middle, total, bands) AS
+    least(floor(middle / total * (bands * (1 + 1e-12))), bands - 1);
+
 -- With a score per class, a MAP from label to score: null if any class's score is missing.
 CREATE OR REPLACE MACRO _ft_all_scores(score) AS
     CASE WHEN list_bool_and(list_transform(map_values(score), lambda _p: _ft_is_present(_p) IS TRUE)) THEN 1 END;
@@ -66,13 +73,32 @@ CREATE OR REPLACE MACRO _ft_calibration_gaps(bin, gap, bins) AS CASE
     ))
 END;
 
--- Mean gap between predicted and observed rates, over `bins` bins of equal width.
-CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := true, bins := 10) AS
-    _ft_probability(truth, score, weight, _ft_require_bins(bins, _ft_clamp(_ft_calibration_gaps(
-        _ft_bin(_ft_exact_number(score), _ft_number(bins), typeof(score)),
-        (_ft_number(score) - _ft_number(truth)) * _ft_weight(truth, score, weight),
-        _ft_number(bins)
-    ) / sum(_ft_weight(truth, score, weight)), 0, 1)));
+-- The same over bins of equal weight.
+CREATE OR REPLACE MACRO _ft_quantile_gaps(s, gap, w, bins) AS list_transform(
+    list_transform(
+        [_ft_totals_by_key(list({key: 0 - s, a: gap, b: w, c: 0}) FILTER (w > 0))],
+        lambda _ties: {ties: _ties, through: _ft_running_sum(list_transform(_ties, lambda _tie: (_tie).b))}
+    ),
+    lambda _down: list_sum(list_transform(
+        _ft_totals_by_key(list_transform((_down).ties, lambda _tie, _place: {
+            key: _ft_band((_down).through[_place] - (_tie).b / 2, (_down).through[-1], bins), a: (_tie).a, b: 0, c: 0
+        })),
+        lambda _bin: abs((_bin).a)
+    ))
+)[1];
+
+-- Mean gap between predicted and observed rates, over `bins` bins of equal 'width' or, with 'quantile', weight.
+CREATE OR REPLACE MACRO ft_calibration_error(truth, score, weight := true, bins := 10, binning := 'width') AS
+    _ft_probability(truth, score, weight, _ft_require_bins(bins, _ft_require_binning(binning, _ft_clamp(CASE
+        WHEN binning::VARCHAR = 'quantile' THEN _ft_quantile_gaps(
+            _ft_number(score), (_ft_number(score) - _ft_number(truth)) * _ft_weight(truth, score, weight),
+            _ft_weight(truth, score, weight), _ft_number(bins)
+        )
+        ELSE _ft_calibration_gaps(
+            _ft_bin(_ft_exact_number(score), _ft_number(bins), typeof(score)),
+            (_ft_number(score) - _ft_number(truth)) * _ft_weight(truth, score, weight), _ft_number(bins)
+        )
+    END / sum(_ft_weight(truth, score, weight)), 0, 1))));
 
 -- Log loss with a probability per class: score is MAP {'a': p_a, 'b': p_b, ...}.
 CREATE OR REPLACE MACRO ft_multiclass_log_loss(truth, score, weight := true) AS _ft_guard_rows(

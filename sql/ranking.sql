@@ -8,6 +8,19 @@
 CREATE OR REPLACE MACRO _ft_roc_term(step, negatives) AS
     ((step).tp - (step).tp_above) * (negatives - ((step).fp + (step).fp_above) / 2);
 
+-- The same up to `allowed`, a weight of negatives. Positives are found gradually, along the negatives in their tie.
+CREATE OR REPLACE MACRO _ft_partial_roc_term(step, allowed) AS ((step).tp - (step).tp_above) * CASE
+    WHEN (step).fp <= allowed THEN allowed - ((step).fp + (step).fp_above) / 2
+    WHEN (step).fp_above < allowed THEN (allowed - (step).fp_above) ** 2 / (2 * ((step).fp - (step).fp_above))
+    ELSE 0
+END;
+
+-- McClish's standardisation, in which chance is 0.5.
+CREATE OR REPLACE MACRO _ft_partial_area(sweep, rate) AS (1 + (
+    list_sum(list_transform((sweep).steps, lambda _s: _ft_partial_roc_term(_s, (sweep).negatives * rate)))
+    / ((sweep).positives * (sweep).negatives * rate) - rate / 2
+) / (1 - rate / 2)) / 2;
+
 CREATE OR REPLACE MACRO _ft_precision_term(step) AS
     ((step).tp - (step).tp_above) * ((step).tp / ((step).tp + (step).fp));
 
@@ -94,9 +107,15 @@ CREATE OR REPLACE MACRO _ft_from_sweep(truth, score, weight, formula) AS _ft_gua
 -- Metrics
 
 -- Area under the ROC curve: the chance that a positive outranks a negative, with ties counted as half.
-CREATE OR REPLACE MACRO ft_roc_auc(truth, score, weight := true) AS _ft_from_sweep(truth, score, weight, lambda _all:
-    list_sum(list_transform((_all).steps, lambda _s: _ft_roc_term(_s, (_all).negatives)))
-    / ((_all).positives * (_all).negatives)
+-- With max_fpr, the standardised area up to that false positive rate.
+CREATE OR REPLACE MACRO ft_roc_auc(truth, score, weight := true, max_fpr := NULL) AS _ft_require(
+    max_fpr IS NULL OR (_ft_number(max_fpr) > 0 AND _ft_number(max_fpr) <= 1),
+    'max_fpr must be a rate above 0 and at most 1, such as 0.05.',
+    _ft_from_sweep(truth, score, weight, lambda _all: CASE
+        WHEN max_fpr IS NOT NULL THEN _ft_partial_area(_all, _ft_number(max_fpr))
+        ELSE list_sum(list_transform((_all).steps, lambda _s: _ft_roc_term(_s, (_all).negatives)))
+            / ((_all).positives * (_all).negatives)
+    END)
 );
 
 -- 2 AUC - 1.

@@ -30,12 +30,15 @@ CREATE OR REPLACE MACRO _ft_scored_rows(
 
 CREATE OR REPLACE MACRO _ft_grid(low, high) AS list_transform(generate_series(low, high), lambda _i: _i / 100::DOUBLE);
 
+-- As _ft_exact_number, for a list.
+CREATE OR REPLACE MACRO _ft_numbers(items) AS CASE
+    WHEN starts_with(typeof(items), 'DECIMAL') THEN try_cast(try_cast(items AS VARCHAR[]) AS DOUBLE[])
+    ELSE try_cast(items AS DOUBLE[])
+END;
+
 -- A list of thresholds as numbers, or `otherwise` if none was given.
 CREATE OR REPLACE MACRO _ft_thresholds_or(thresholds, otherwise) AS list_transform(
-    [CASE
-        WHEN starts_with(typeof(thresholds), 'DECIMAL') THEN try_cast(try_cast(thresholds AS VARCHAR[]) AS DOUBLE[])
-        ELSE try_cast(thresholds AS DOUBLE[])
-    END],
+    [_ft_numbers(thresholds)],
     lambda _ts: CASE
         WHEN thresholds IS NULL THEN otherwise
         WHEN list_bool_and(list_transform(_ts, lambda _t: isnan(_t) IS FALSE)) THEN list_distinct(_ts)
@@ -152,6 +155,7 @@ CREATE OR REPLACE MACRO _ft_label_metric(name, cells) AS CASE
     WHEN name = 'markedness' THEN _ft_markedness(cells)
     WHEN name = 'detection_prevalence' THEN _ft_flagged(cells)
     WHEN name = 'lift' THEN _ft_lift(cells)
+    WHEN name = 'prevalence' THEN _ft_ratio((cells).tp + (cells).fn, _ft_size(cells))
 END;
 
 CREATE OR REPLACE MACRO _ft_one_threshold(threshold) AS _ft_require(

@@ -96,7 +96,8 @@ CREATE OR REPLACE MACRO ft_binary_metrics(
                 'roc_auc', 'average_precision', 'log_loss', 'brier',
                 'accuracy', 'sensitivity', 'specificity', 'precision', 'f1'
             ],
-            ['roc_auc', 'average_precision', 'pr_auc', 'gini', 'ks', 'log_loss', 'brier'] || _ft_label_metric_names()
+            ['roc_auc', 'average_precision', 'pr_auc', 'gini', 'ks', 'log_loss', 'brier', 'prevalence']
+            || _ft_label_metric_names()
         )
     )
     SELECT

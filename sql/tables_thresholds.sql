@@ -1,13 +1,15 @@
 -- The best threshold of a binary score, out of every distinct score and inf, at which nothing is flagged.
 
-CREATE OR REPLACE MACRO _ft_goal_problem(maximize, top, has_costs) AS CASE
+CREATE OR REPLACE MACRO _ft_goal_problem(maximize, top, top_n, has_costs) AS CASE
     WHEN maximize IS NOT NULL AND has_costs THEN 'maximize and costs are two different goals. Give one of them.'
-    WHEN maximize IS NULL AND top IS NULL AND NOT has_costs
+    WHEN maximize IS NULL AND top IS NULL AND top_n IS NULL AND NOT has_costs
     THEN 'Say what makes a threshold best: maximize := ''f1'', or cost_fp := 1, cost_fn := 5, or top := 0.1.'
     WHEN NOT list_contains(_ft_label_metric_names(), maximize::VARCHAR)
     THEN 'maximize takes one metric of labels: ' || array_to_string(_ft_label_metric_names(), ', ') || '.'
     WHEN top IS NOT NULL AND (_ft_number(top) BETWEEN 0 AND 1) IS NOT TRUE
     THEN 'top must be a share from 0 to 1, such as 0.1.'
+    WHEN top_n IS NOT NULL AND _ft_is_count(_ft_number(top_n) + 1) IS NOT TRUE
+    THEN 'top_n must be a whole number of rows, such as 100.'
 END;
 
 CREATE OR REPLACE MACRO _ft_cost_problem(role, cost, is_complete) AS CASE
@@ -49,9 +51,11 @@ CREATE OR REPLACE MACRO _ft_costed_cuts(scored) AS TABLE
 
 -- The row of ft_threshold_metrics at each group's best threshold, with the maximised metric and the `cost`.
 -- A cost is a number or a column. `top` flags at most that share of the group and, alone, as many as fit.
+-- `top_n` is the same for a number of rows, whatever their weights.
 -- Of equally good thresholds the highest wins. A group that has none gets a row of nulls.
 CREATE OR REPLACE MACRO ft_best_threshold(
-    source, truth, score, maximize := NULL, top := NULL, cost_fp := NULL, cost_fn := NULL, per := NULL, weight := 1
+    source, truth, score, maximize := NULL, top := NULL, cost_fp := NULL, cost_fn := NULL, per := NULL, weight := 1,
+    top_n := NULL
 ) AS TABLE
     WITH _ft_rows AS NOT MATERIALIZED (
         FROM _ft_scored_rows(
@@ -65,17 +69,21 @@ CREATE OR REPLACE MACRO ft_best_threshold(
     ),
     -- Whether costs were given is asked where their columns are in sight.
     _ft_asked(has_costs) AS (SELECT _ft_is_given(cost_fp) OR _ft_is_given(cost_fn) FROM query_table(source) LIMIT 1),
-    _ft_goal AS (FROM _ft_asked WHERE _ft_raise(_ft_goal_problem(maximize, top, has_costs)) IS NULL),
+    _ft_goal AS (FROM _ft_asked WHERE _ft_raise(_ft_goal_problem(maximize, top, top_n, has_costs)) IS NULL),
+    _ft_first_too_many(whose, too_low) AS (
+        SELECT key, s FROM _ft_rows WHERE w IS NOT NULL AND top_n IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY key ORDER BY s DESC) = _ft_number(top_n) + 1
+    ),
     -- Goals are rounded, so that the last digits do not decide between equally good thresholds.
     _ft_judged AS (
         SELECT key, coalesce(cut, 'inf') AS threshold, cells, CASE WHEN has_costs THEN cost END AS cost, CASE
-            WHEN is_candidate IS NOT TRUE THEN NULL
+            WHEN is_candidate IS NOT TRUE OR cut <= too_low THEN NULL
             WHEN cells.tp + cells.fp > _ft_size(cells) * (_ft_number(top) * (1 + 1e-12)) THEN NULL
             WHEN maximize IS NOT NULL THEN round(_ft_label_metric(maximize::VARCHAR, cells), 12)
             WHEN has_costs THEN -_ft_twelve_digits(cost)
             ELSE -coalesce(cut, 'inf')
         END AS goal
-        FROM _ft_costed_cuts('_ft_rows'), _ft_goal
+        FROM _ft_costed_cuts('_ft_rows') LEFT JOIN _ft_first_too_many ON key IS NOT DISTINCT FROM whose, _ft_goal
     ),
     _ft_best AS (
         SELECT key, unnest(max(CASE

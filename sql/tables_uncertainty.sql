@@ -33,7 +33,7 @@ END;
 
 -- What a proportion is a share of.
 CREATE OR REPLACE MACRO _ft_trials(name, cells) AS CASE
-    WHEN name IN ('accuracy', 'detection_prevalence') THEN _ft_size(cells)
+    WHEN name IN ('accuracy', 'detection_prevalence', 'prevalence') THEN _ft_size(cells)
     WHEN name IN ('sensitivity', 'recall', 'false_negative_rate') THEN (cells).tp + (cells).fn
     WHEN name IN ('specificity', 'false_positive_rate') THEN (cells).tn + (cells).fp
     WHEN name = 'precision' THEN (cells).tp + (cells).fp
@@ -101,7 +101,7 @@ CREATE OR REPLACE MACRO ft_binary_intervals(
             ['roc_auc', 'accuracy', 'sensitivity', 'specificity', 'precision'],
             [
                 'roc_auc', 'gini', 'accuracy', 'sensitivity', 'recall', 'specificity', 'precision', 'npv',
-                'false_positive_rate', 'false_negative_rate', 'detection_prevalence'
+                'false_positive_rate', 'false_negative_rate', 'detection_prevalence', 'prevalence'
             ]
         )
     ),

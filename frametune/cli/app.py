@@ -43,7 +43,7 @@ for _command in (
 
 _ARGUMENTS = (
     "average|balance|bands|before|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|"
-    "metrics|n_candidates|replaces|resamples|positive|score|search|since|strata|threshold|time|top|train|validation|"
+    "metrics|n_candidates|replaces|resamples|positive|score|search|since|strata|threshold|time|top|top_n|train|validation|"
     "weight"
 )
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""

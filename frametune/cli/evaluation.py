@@ -16,6 +16,7 @@ from frametune.sources.files import fold
 _SCORE = "A column of scores for each model; or one for each class, as label=column."
 Threshold = Annotated[float | None, Option(help="A score from this up is positive. 0.5 for probabilities.")]
 Top = Annotated[float | None, Option(help="In place of a threshold, flag this share of the highest scores.")]
+TopN = Annotated[int | None, Option(help="Or flag at most this many rows of each group.")]
 By = Annotated[list[str] | None, names("Columns to group by.")]
 Time = Annotated[str | None, Option(help="A column of dates.", metavar="COLUMN")]
 Every = Annotated[str | None, Option(help="Group the dates by 1d, 1w, 1mo, 1q...", metavar="SPAN")]
@@ -74,6 +75,7 @@ def _question(
     metrics: flags.Metrics = None,
     threshold: Threshold = None,
     top: Top = None,
+    top_n: TopN = None,
     average: Average = None,
     labels: Annotated[list[str] | None, names("The classes that --average covers. By default, those seen.")] = None,
     by: By = None,

@@ -25,7 +25,7 @@ def open_predictions(
     header = chosen.header
     with computing():
         keys = chosen.keys(request.by, request.every, reserved)
-        observed = chosen.add(request.truth, "truth")
+        observed = chosen.add(request.truth, "probability" if request.is_expected else "truth")
         models = [
             Model(name, None if part is None else chosen.add(part, "estimate"), chosen.add_score(each))
             for name, part, each in given

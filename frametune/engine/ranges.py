@@ -36,14 +36,15 @@ def descend(
         return chosen.filter(pl.col("weight") > 0) if "weight" in names else chosen
 
     rows = (source or table.rows).pipe(scored)
-    parts = math.ceil(rows.height / rows.part_rows)
+    height = rows.height * table.copies
+    parts = math.ceil(height / rows.part_rows)
     if rows.part_rows == math.inf:
         return with_group(apply(rows.reduce(unchanged, unchanged), None))
     if parts == 1:
         together = rows.pipe(lambda batch: batch.with_columns(pl.lit(0).alias(PART)))
         return with_group(together.map_parts(lambda _, batch: apply(batch, None)))
 
-    stride = max(1, rows.height // (parts * _SAMPLES_PER_PART))
+    stride = max(1, height // (parts * _SAMPLES_PER_PART))
     sample = with_group(rows.pipe(lambda batch: batch.select(*by, "score")).sample(stride))
     sample = sample.sort(GROUP, "score", descending=[False, True])
     step = max(1, math.ceil(sample.height / parts))

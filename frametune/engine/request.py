@@ -31,6 +31,7 @@ class Request:
     metrics: Metrics | None = None
     threshold: float | None = None
     top: float | None = None
+    top_n: int | None = None
     average: Averaging | None = None
     labels: Sequence[Label] | None = None
     by: By = None
@@ -42,6 +43,8 @@ class Request:
     cluster: Column | None = None
     resamples: int = 1000
     seed: int = 0
+    is_expected: bool = False
+    """Whether `truth` is only the chance of the event."""
     excuse: Callable[[Label, pl.Series], bool] | None = None
     """Whether a truth with these labels may lack the positive one, as on a quiet night."""
 

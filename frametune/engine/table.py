@@ -24,6 +24,8 @@ class Table:
         self._needed, self._watches = needed, dict[Any, list[Callable[[int], None]]]()
         self._conditions = dict[Any, pl.Expr]()
         self._n: pl.Series | None = None
+        self.copies = 1
+        """How many of `rows` stand for each of the source's."""
         self.weight = None if weight is None else weight.number
         complete = pl.all_horizontal(column.present for column in needed)
         self.rows = source.pipe(lambda rows: rows.filter(complete))
@@ -68,6 +70,16 @@ class Table:
         assert self._n is not None
         return self._n
 
+    def try_both_outcomes(self, chance: pl.Expr) -> pl.Expr:
+        """Parts each row's weight between an event, by this chance, and its absence. Returns which a row now is."""
+        self.check()  # so that `n` and the warning of rows left out count each row once
+        outcome, outcomes = pl.col("outcome"), pl.LazyFrame({"outcome": [True, False]})
+        share = pl.when(outcome).then(chance).otherwise(1 - chance)
+        share = share if self.weight is None else share * self.weight
+        self.rows = self.rows.pipe(lambda rows: rows.join(outcomes, how="cross").with_columns(share=share))
+        self.weight, self.copies = pl.col("share"), 2
+        return outcome
+
     def watch(self, condition: pl.Expr, then: Callable[[int], None]) -> None:
         """Count the rows that meet a condition during the next pass, which costs far less than a pass of its own."""
         self._conditions.setdefault(condition.meta, condition)
@@ -97,7 +109,7 @@ class Table:
             self._account(found)
         for name, callbacks in zip(counted, watches.values(), strict=True):
             for then in callbacks:
-                then(int(found[name].sum()))
+                then(math.ceil(found[name].sum() / self.copies))
         return found.drop(list(counted))
 
     def spread(self, found: pl.DataFrame) -> pl.DataFrame:

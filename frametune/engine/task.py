@@ -13,7 +13,7 @@ from frametune.engine.opening import open_predictions
 from frametune.engine.request import Request
 from frametune.engine.summary import Summary
 from frametune.engine.table import GROUP
-from frametune.engine.top import in_top
+from frametune.engine.top import check_tops, top_n_threshold, top_threshold
 from frametune.errors import FrametuneError
 from frametune.metrics.binding import Plan
 from frametune.metrics.catalogue import Entry
@@ -48,33 +48,39 @@ class TableTask(Task):
         most_classes: int = MOST_CLASSES,
     ) -> None:
         self.table, truth, models, self._time, self.extras = open_predictions(request, extras or {}, reserved)
+        if request.is_expected:
+            advice = "probabilities lie between 0 and 1. Give probability=, such as the .expr() of a calibration."
+            self.table.require(truth, truth.number.is_between(0, 1), advice)
+            truth = truth.flag(self.table.try_both_outcomes(truth.number))
         self.request, self.summary = request, Summary(self.table)
         super().__init__(self.summary, truth, models, request.positive)
-        self.threshold, self.top, self._most_classes = request.threshold, request.top, most_classes
+        self.threshold, self._most_classes = request.threshold, most_classes
+        given = {"threshold": request.threshold, "top": request.top, "top_n": request.top_n}
+        self.stated = {option: value for option, value in given.items() if value is not None}
+        """The option that says which rows are flagged, if one was given."""
         self._flagged: dict[str | None, Input] = {}
         self._check_cut()
 
     def _check_cut(self) -> None:
-        if self.threshold is not None and self.top is not None:
-            raise FrametuneError("threshold and top both say which rows are flagged. Give one of them.")
+        if len(self.stated) > 1:
+            raise FrametuneError("{} and {} both say which rows are flagged. Give one of them.".format(*self.stated))
         if self.threshold is not None:
             check_option("threshold", self.threshold, infinite=True)
-        if self.top is not None:
-            check_option("top", self.top, between=(0, 1))
+        check_tops(self.request.top, self.request.top_n)
         if self.is_cut_stated and (self.has_estimate or not self.has_event_score):
             raise FrametuneError(
-                f"{'threshold' if self.top is None else 'top'} turns a score into labels, so it needs score= and no "
+                f"{min(self.stated)} turns a score into labels, so it needs score= and no "
                 "estimate=. With a score per class, name one with positive=."
             )
 
     @property
     def is_cut_stated(self) -> bool:
-        return self.threshold is not None or self.top is not None
+        return bool(self.stated)
 
     @property
     def cut(self) -> float | None:
         """The threshold that turns the scores into labels, if one does."""
-        if self.has_estimate or not self.has_event_score or self.top is not None:
+        if self.has_estimate or not self.has_event_score or self.stated.keys() - {"threshold"}:
             return None
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
@@ -139,8 +145,9 @@ class TableTask(Task):
         score = self.score_of(model)
         assert isinstance(score, Input)
         if self.cut is None:
-            assert self.top is not None
-            return score.flag(in_top(self.table, self.event.expr, score.number, self.top))
+            [(option, most)] = self.stated.items()
+            threshold = (top_threshold if option == "top" else top_n_threshold)(self.table, score.number, most)
+            return score.flag((score.number >= threshold).fill_null(False))
         if self.threshold is None:
             advice = "a threshold of 0.5 suits only scores from 0 to 1. Give threshold= or top=."
             self.table.require(score, score.number.is_between(0, 1), advice)

@@ -8,6 +8,7 @@ from frametune.evaluation.comparison import compare
 from frametune.evaluation.confusion import confusion_matrix
 from frametune.evaluation.curves import calibration_curve, decision_curve, gain_curve, pr_curve, roc_curve
 from frametune.evaluation.drifting import drift
+from frametune.evaluation.expected import expected_metrics
 from frametune.evaluation.measuring import evaluate
 from frametune.evaluation.slices import weak_slices
 from frametune.evaluation.thresholds import threshold_metrics
@@ -22,6 +23,7 @@ __all__ = [
     "decision_curve",
     "drift",
     "evaluate",
+    "expected_metrics",
     "gain_curve",
     "pr_curve",
     "roc_curve",

@@ -13,7 +13,7 @@ from frametune.engine.ranges import descend
 from frametune.engine.request import Request, Scores
 from frametune.engine.table import GROUP, reduce_by, with_group
 from frametune.engine.task import Contest, TableTask
-from frametune.engine.top import SLACK, within_top
+from frametune.engine.top import SLACK, check_tops, top_n_threshold, within_top
 from frametune.errors import FrametuneError, warn
 from frametune.evaluation.cell_metrics import check_of_cells, shown, with_metrics
 from frametune.evaluation.costs import Costs, CostsByCell
@@ -38,6 +38,7 @@ def best_threshold(
     maximize: str | Metric | None = None,
     costs: CostsByCell | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     at_least: Bounds | None = None,
     at_most: Bounds | None = None,
     metrics: Metrics | None = None,
@@ -56,6 +57,7 @@ def best_threshold(
         maximize: A metric of labels, such as "f1".
         costs: In its place, minimise the cost: maps tp, fp, fn or tn to a number or a column.
         top: Flag at most this share of each group. Alone, it flags as many as fit.
+        top_n: Likewise, at most this many rows, whatever their weights.
         at_least: Bounds on metrics, such as `{"precision": 0.9}`.
         at_most: Likewise, such as `{"false_positive_rate": 0.01}`.
         metrics: The metrics to show, beside those named in the other arguments.
@@ -64,15 +66,15 @@ def best_threshold(
     >>> best_threshold(scores, "y", "prob", maximize="f1", metrics=["f1"]).rows()
     [(0.6, 2, 1, 0, 2, 0.8)]
     """
-    request = Request.of(locals() | {"top": None})  # Here it bounds the search, and cuts no score.
-    search = _ThresholdSearch(maximize, Costs(costs), top, at_least, at_most, shown(request))
+    request = Request.of(locals() | {"top": None, "top_n": None})  # Here they bound the search, and cut no score.
+    search = _ThresholdSearch(maximize, Costs(costs), top, top_n, at_least, at_most, shown(request))
     task = TableTask(request, extras=search.costs.columns, reserved=CELLS)
     contests = list(task.contests())
     rows, areas = zip(*(search.run(task, contest) for contest in contests), strict=True)
     result = task.stack([(each.model, each.label, found) for each, found in zip(contests, rows, strict=True)])
     advise_if_in_doubt(task, contests, areas)
     if missing := result["threshold"].null_count():
-        cause = "meets the bounds" if at_least or at_most or top is not None else "gives a defined value"
+        cause = "meets the bounds" if at_least or at_most or (top, top_n) != (None, None) else "gives a defined value"
         where = f" in {missing:,} of {result.height:,} rows of the result" if result.height > 1 else ""
         warn(f"No threshold {cause}{where}, so the row is null. threshold_metrics shows what can be reached.")
     return result
@@ -84,18 +86,20 @@ class _ThresholdSearch:
         maximize: str | Metric | None,
         costs: Costs,
         top: float | None,
+        top_n: int | None,
         at_least: Bounds | None,
         at_most: Bounds | None,
         entries: list[Entry],
     ) -> None:
         if maximize is not None and costs.total:
             raise FrametuneError("maximize and costs are two different goals. Give one of them.")
-        if maximize is None and not costs.total and top is None:
+        if maximize is None and not costs.total and top is None and top_n is None:
             raise FrametuneError("Say what makes a threshold best: maximize='f1', costs={'fp': 1, 'fn': 5} or top=0.1.")
         if maximize is not None and not isinstance(maximize, str | Metric):
             raise FrametuneError(f"maximize takes one metric, such as 'f1', not {maximize!r}.")
-        self.costs = costs
-        self._allowed = [] if top is None else [within_top(check_option("top", top, between=(0, 1)))]
+        check_tops(top, top_n)
+        self.costs, self._top_n = costs, top_n
+        self._allowed = [] if top is None else [within_top(top)]
         self._shown = {entry.name: entry for entry in entries}
         self._used: list[str] = []
         # Rounded, so that the last digits do not decide between equally good thresholds.
@@ -127,13 +131,16 @@ class _ThresholdSearch:
         nobody = nobody.filter(task.summary.collect(highest=highest)["highest"] < math.inf)
         totals = {"positives": pl.col("tp") + pl.col("fn"), "negatives": pl.col("fp") + pl.col("tn")}
         columns = ["threshold", *CELLS, *costs]
+        fits = pl.lit(True)
+        if self._top_n is not None:
+            fits = pl.col("threshold") >= top_n_threshold(table, contest.score.number, self._top_n)
         by = table.by  # `best_in_range` is sent to Spark's executors, where the table cannot go.
 
         def best_in_range(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
             swept = cut_at_every_score(rows, outside).rename({"score": "threshold"})
             cuts = swept.select(*by, *columns, "positives", "negatives", pairs=_PAIRS).collect(engine="in-memory")
             pairs = reduce_by(cuts.lazy(), by, [pl.sum("pairs")]).collect(engine="in-memory")
-            return with_group(pl.concat([self._best_of(cuts.lazy(), by, columns), pairs], how="diagonal"))
+            return with_group(pl.concat([self._best_of(cuts.lazy().filter(fits), by, columns), pairs], how="diagonal"))
 
         found = descend(table, scored(contest.event, contest.score.number, table.weight) | costs, best_in_range)
         rivals = pl.concat([nobody, found.drop_nulls("threshold").drop("pairs")], how="diagonal")

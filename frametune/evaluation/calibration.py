@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 import polars as pl
@@ -69,16 +68,13 @@ class Calibration:
         return sql_of(self, quote + score.replace(quote, quote * 2) + quote)
 
     def _interpolated(self, x: pl.Expr) -> pl.Expr:
-        scores, probabilities = zip(*self.points, strict=True)
-        x = x.clip(scores[0], scores[-1])
-        reached = unstable.edges_reached(x, scores)
-
-        def of_stretch(values: Sequence[float]) -> pl.Expr:
-            return reached.replace_strict(range(1, len(scores) + 1), values, return_dtype=pl.Float64)
-
-        widths, rises = ([high - low for low, high in pairwise(each)] for each in (scores, probabilities))
-        way = (x - of_stretch(scores)) / of_stretch([*widths, 1.0])
-        return of_stretch(probabilities) + of_stretch([*rises, 0.0]) * way
+        stretches = pl.DataFrame(self.points, ["start", "level"], orient="row").with_columns(
+            width=pl.col("start").diff().shift(-1, fill_value=1), rise=pl.col("level").diff().shift(-1, fill_value=0)
+        )
+        x, places = x.clip(*_ends(self)), range(1, stretches.height + 1)
+        stretch = unstable.edges_reached(x, stretches["start"].to_list()).replace_strict(places, stretches.to_struct())
+        value = pl.field("level") + pl.field("rise") * ((x - pl.field("start")) / pl.field("width"))
+        return stretch.struct.with_fields(value=value).struct.field("value")
 
     def _squashed(self, x: pl.Expr) -> pl.Expr:
         x = x.clip(*_ends(self))

@@ -28,6 +28,7 @@ def compare(
     metrics: Metrics | None = None,
     threshold: float | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     average: Averaging | None = None,
     labels: Sequence[Label] | None = None,
     by: By = None,

@@ -23,6 +23,7 @@ def confusion_matrix(
     score: Scores | None = None,
     threshold: float | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     by: By = None,
     time: str | None = None,
     every: Span = None,

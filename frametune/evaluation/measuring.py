@@ -32,6 +32,7 @@ def evaluate(
     metrics: Metrics | None = None,
     threshold: float | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     average: Averaging | None = None,
     labels: Sequence[Label] | None = None,
     by: By = None,
@@ -54,6 +55,7 @@ def evaluate(
         metrics: Names, or `Metric`s. By default, a short set that suits the columns.
         threshold: A score from this up is predicted positive. 0.5 for scores from 0 to 1.
         top: In place of a threshold, flag the highest scores, at most this share of each group.
+        top_n: Or at most this many rows of each group, whatever their weights.
         average: "macro" (the default with over two labels), "weighted", "micro", "hand_till", or "none" for each class.
         labels: The classes that the average covers. By default, those seen in the group.
         by: Columns or expressions to group by.

@@ -35,6 +35,7 @@ def weak_slices(
     fdr: float = 0.05,
     threshold: float | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     average: Averaging | None = None,
     labels: Sequence[Label] | None = None,
     by: By = None,

@@ -80,7 +80,7 @@ class Plan(Generic[SomeTask]):
         if "weight" in entry.keywords:
             raise FrametuneError(f"{name} has weights of its own. Give weight= to the call instead.")
         if (positive := entry.keywords.get("positive")) is not None:
-            reads_score = entry.family is not Family.LABELS or "threshold" in entry.keywords
+            reads_score = entry.family in OF_SCORES or "threshold" in entry.keywords
             if reads_score and task.positive not in (None, positive):
                 raise FrametuneError(f"{name} has positive={positive!r}, but the score is for {task.positive!r}.")
             task.require_label(positive)
@@ -104,7 +104,10 @@ class Plan(Generic[SomeTask]):
             return True
         if task.truth.is_boolean:
             return any(entry.family is not Family.REGRESSION for entry in shared)
-        return any(entry in shared for entry in self.of_labels) and plain_pair(task.classes) is not None
+        return (
+            any(entry.family in (Family.LABELS, Family.TRUTH) for entry in shared)
+            and plain_pair(task.classes) is not None
+        )
 
     @cached_property
     def classes(self) -> list[Label]:
@@ -137,6 +140,10 @@ class Plan(Generic[SomeTask]):
 
         own_positive = options.get("positive") is not None
         truth = task.event if self.is_binary and not own_positive else task.truth
+        if entry.family is Family.TRUTH:
+            if not (self.is_binary or own_positive or plain_pair(task.classes)):
+                raise FrametuneError(f"{entry.name} is for one class. Give positive=, or average='none' for each.")
+            return Measure(entry, model, truth, truth, options)
         if entry.family is Family.RANKING and task.has_class_scores and self.average is not None:
             options = {"average": self.average, "labels": None if own_positive else self.labels, **options}
         if task.has_score:

@@ -21,6 +21,7 @@ class Family(Enum):
     LABELS = "labels"
     PROBABILITY = "probability"
     RANKING = "ranking"
+    TRUTH = "truth"
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class Entry:
         """Whether it takes the order of the rows from the table function's `time`."""
         return self.takes_time and not self.keywords.keys() & {"time", "naive_mae"}
 
+    def with_options(self, options: Mapping[str, Any]) -> "Entry":
+        """DeLong's method is for the whole area, not a part of it."""
+        return replace(self, keywords=options, area_scale=None if "max_fpr" in options else self.area_scale)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A formula shares its name with the public function, so it cannot be pickled by that name.
         return _entry, (self.name, self.function, self.better)
@@ -133,11 +138,11 @@ def _entry(name: str, function: Callable[..., pl.Expr], better: Better) -> Entry
         inner, keywords = function.func, function.keywords
     for entry in CATALOGUE.values():
         if entry.function is inner:
-            options = list(inspect.signature(inner).parameters)[2:]
+            options = [p.name for p in inspect.signature(inner).parameters.values() if p.kind is p.KEYWORD_ONLY]
             for option in keywords.keys() - set(options):
                 raise unknown(f"{entry.name} option", option, options)
             given = {option: value for option, value in keywords.items() if value is not None}
-            return replace(entry, name=name, function=function, better=better, keywords=given)
+            return replace(entry.with_options(given), name=name, function=function, better=better)
     parameters = inspect.signature(function).parameters.values()
     takes_weight = any(p.name == "weight" or p.kind is p.VAR_KEYWORD for p in parameters)
     return Entry(name, function if takes_weight else partial(_unweighted, name, function), None, better)

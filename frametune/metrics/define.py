@@ -52,6 +52,12 @@ class ScoreMetric(Protocol):
     ) -> pl.Expr: ...
 
 
+class TruthMetric(Protocol):
+    def __call__(
+        self, truth: Column, *, weight: Column | None = None, positive: Label = None, **options: Any
+    ) -> pl.Expr: ...
+
+
 def regression_metric(
     better: Better = "lower", bounds: tuple[float, float] = NON_NEGATIVE, **traits: Any
 ) -> Callable[[Formula], RegressionMetric]:
@@ -85,6 +91,11 @@ def ranking_metric(
     return partial(_define, Family.RANKING, ScoreMetric, over, "higher", bounds, extra=extra, pools="buckets", **traits)
 
 
+def truth_metric(**traits: Any) -> Callable[[Formula], TruthMetric]:
+    """For a formula over `(rows, event)`."""
+    return partial(_define, Family.TRUTH, TruthMetric, families.over_events, None, UNIT, pools="mean", **traits)
+
+
 def in_range(value: pl.Expr, bounds: tuple[float, float]) -> pl.Expr:
     """Rounding can leave a value an ulp outside its range, and overflow can leave NaN."""
     return value.replace(math.nan, None).clip(*bounds)
@@ -114,7 +125,7 @@ def _define(
     @wraps(formula, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
     def function(*args: Any, **kwargs: Any) -> pl.Expr:
         call = signature.bind(*args, **kwargs)
-        truth, prediction = call.args
+        truth, prediction = call.args[0], call.args[-1]  # The same, for a metric of the truth alone.
         if isinstance(prediction, Mapping) and shape is not ScoreMetric:
             raise FrametuneError(f"{formula.__name__} takes one column of predictions, not a score per class.")
         return _expression(builder, truth, prediction, **call.kwargs).alias(formula.__name__)

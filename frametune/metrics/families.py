@@ -108,9 +108,12 @@ def over_ranks(
     positive: Label = None,
     average: str | None = None,
     labels: Sequence[Label] | None = None,
+    **options: Any,
 ) -> pl.Expr:
     if average is not None and average not in averages:
         raise unknown("average", average, averages)
+    if average == "hand_till" and (own := [name for name, value in options.items() if value is not None]):
+        raise FrametuneError(f"{own[0]} takes each class against the rest. Choose a 'macro' or 'weighted' average.")
     forecasts = forecasts_of(rows, truth, score, positive)
     chosen = forecasts
     if (labels := listed_labels(labels, average)) is not None:
@@ -119,7 +122,7 @@ def over_ranks(
         chosen = [(truth.equals(label), score_for(label, score)) for label in labels]
     # Giving every class the same weight turns one-against-the-rest into the mean over pairs of classes.
     balance = truth.label if average == "hand_till" and len(forecasts) > 1 else None
-    values = [formula(rows.sweep(event, scores.number, balance=balance)) for event, scores in chosen]
+    values = [formula(rows.sweep(event, scores.number, balance=balance), **options) for event, scores in chosen]
     if len(values) == 1:
         return values[0]
     if average != "weighted":
@@ -128,6 +131,10 @@ def over_ranks(
     total = pl.sum_horizontal(value * support for value, support in zip(values, supports, strict=True))
     classes_seen = pl.sum_horizontal(rows.total(event) > 0 for event, _ in forecasts)
     return pl.when(classes_seen > 1).then(ratio(total, pl.sum_horizontal(supports)))
+
+
+def over_events(formula: Formula, rows: Rows, truth: Input, _: Prediction, *, positive: Label = None) -> pl.Expr:
+    return formula(rows, as_event(rows, truth, positive))
 
 
 def score_for(label: Label, scores: Mapping[Label, Input]) -> Input:

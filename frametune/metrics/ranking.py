@@ -2,8 +2,10 @@
 
 import polars as pl
 
+from frametune.errors import FrametuneError
 from frametune.metrics.columns import ratio
 from frametune.metrics.define import SIGNED_UNIT, ranking_metric
+from frametune.metrics.inputs import check_option
 from frametune.metrics.sweep import Sweep
 
 
@@ -16,17 +18,28 @@ def area(sweep: Sweep) -> pl.Expr:
     return sweep.mean(ratio(beaten, sweep.negatives))
 
 
+def _partial_area(sweep: Sweep, max_fpr: float) -> pl.Expr:
+    """McClish's standardisation. A positive is found gradually, as the negatives that tie with it are passed."""
+    if not 0 < (limit := check_option("max_fpr", max_fpr)) <= 1:
+        raise FrametuneError(f"max_fpr must be a rate above 0 and at most 1, such as 0.05, not {max_fpr!r}.")
+    start, end = ratio(sweep.fp_above, sweep.negatives), ratio(sweep.fp, sweep.negatives)
+    within = end.clip(upper_bound=limit) - start.clip(upper_bound=limit)
+    found = (limit - end).clip(0) + ratio(within**2, 2 * (end - start)).fill_null(0)
+    return (1 + (sweep.mean(found) / limit - limit / 2) / (1 - limit / 2)) / 2
+
+
 @ranking_metric(averages=("macro", "weighted", "hand_till"), area_scale=1)
-def roc_auc(sweep: Sweep) -> pl.Expr:
+def roc_auc(sweep: Sweep, *, max_fpr: float | None = None) -> pl.Expr:
     """Area under the ROC curve: the chance that a positive outscores a negative, with a tie counted as half.
 
     Null when the truth has one class. With a score per class, `average` is "macro" (the default) or "weighted",
-    one against the rest, or "hand_till", by pairs. SQL: ``ft_roc_auc(truth, score)``.
+    one against the rest, or "hand_till", by pairs. With `max_fpr`, the area up to that false positive rate, scaled so
+    that chance is 0.5 and a perfect score 1. SQL: ``ft_roc_auc(truth, score)``.
 
     >>> pl.DataFrame({"y": [1, 0, 1, 0], "prob": [0.7, 0.7, 0.7, 0.2]}).select(roc_auc("y", "prob")).item()
     0.75
     """
-    return area(sweep)
+    return area(sweep) if max_fpr is None else _partial_area(sweep, max_fpr)
 
 
 @ranking_metric()

@@ -81,6 +81,7 @@ class Contents:
             weight=None if request.weight is None else str(request.weight),
             threshold=float(task.cut) if has_labels and task.cut is not None else None,
             top=None if request.top is None else float(request.top),
+            top_n=None if request.top_n is None else int(request.top_n),
             average=request.average,
             clustered=request.cluster is not None,
             zone=spans.zone_of(leading["period"]) if keys.every else None,

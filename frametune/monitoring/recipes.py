@@ -52,6 +52,8 @@ def needs(plan: TablePlan, model: Model) -> Needs:
 def _families(plan: TablePlan) -> Iterator[Family | None]:
     task = plan.task
     yield from (entry.family for entry in plan.entries if entry.family is Family.REGRESSION or not task.has_score)
+    if plan.is_binary:
+        yield Family.TRUTH
     if task.has_score and (task.has_class_scores or not plan.is_per_class):
         yield from [Family.RANKING, *[Family.PROBABILITY] * task.has_probabilities]
     if task.has_score and (task.has_probabilities or task.cut is None or task.is_cut_stated):

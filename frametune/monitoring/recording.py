@@ -43,6 +43,7 @@ def record(
     positive: Label = None,
     threshold: float | None = None,
     top: float | None = None,
+    top_n: int | None = None,
     average: Averaging | None = None,
     labels: Sequence[Label] | None = None,
     by: By = None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 from warnings import catch_warnings
 
 import polars as pl
@@ -51,9 +52,10 @@ def unlabelled_rows(task: TableTask, truth: str | pl.Expr) -> TableTask | None:
     def is_missing(typed: list[tuple[pl.Expr, pl.DataType]]) -> pl.Expr:
         return ~Input(*typed[0], "").present
 
-    request = replace(task.request, truth=with_types([column(truth)], is_missing), metrics=None, positive=None)
+    unset: dict[str, Any] = dict.fromkeys(["metrics", "positive", *task.stated])
+    request = replace(task.request, truth=with_types([column(truth)], is_missing), **unset)
     with catch_warnings(action="ignore", category=FrametuneWarning):
-        found = TableTask(replace(request, threshold=None, top=None, time=request.every and request.time))  # type: ignore[arg-type]
+        found = TableTask(replace(request, time=request.every and request.time))  # type: ignore[arg-type]
         count = found.summary.collect(rows=found.summary.count(found.truth.expr))["rows"].sum()
     return found if count else None
 
@@ -67,7 +69,7 @@ def statistics(task: TableTask, keys: Keys, needs: list[Needs]) -> pl.DataFrame:
 
 
 def cells(task: TableTask, keys: Keys, needs: list[Needs]) -> pl.DataFrame:
-    parts, option, cut = [], *(("threshold", task.cut) if task.top is None else ("top", task.top))
+    parts, [(option, cut)] = [], task.stated.items() or [("threshold", task.cut)]
     for model, of_model in zip(task.models, needs, strict=True):
         for source, pair in of_model.cells.items():
             found = task.summary.amounts_by(truth=pair.truth, estimate=pair.estimate)

@@ -32,7 +32,7 @@ class Recipe:
     @property
     def entry(self) -> Entry:
         assert self.metric is not None
-        return CATALOGUE[self.metric]
+        return CATALOGUE[self.metric].with_options(self.options)
 
     @property
     def pools(self) -> str | None:
@@ -68,6 +68,7 @@ class Details:
     weight: str | None = None
     threshold: float | None = None
     top: float | None = None
+    top_n: int | None = None
     average: str | None = None
     clustered: bool = False
     zone: str | None = None

@@ -51,7 +51,7 @@ def of_classes(cells: pl.DataFrame, classes: pl.DataFrame, recipes: Mapping[str,
 
 def cut_text(option: str, value: float) -> str:
     """How scores were turned into labels, as the file keeps it."""
-    return f"{option}={float(value)!r}"
+    return f"{option}={int(value) if option == 'top_n' else float(value)!r}"
 
 
 def cut_at(buckets: pl.DataFrame, threshold: float) -> pl.DataFrame:

@@ -111,7 +111,8 @@ class Pools:
     def _pooled(self, recipes: Recipes) -> Iterator[pl.DataFrame]:
         self.lacking |= {name: self._open for name, recipe in recipes.items() if recipe.pools is None}
         for name, recipe in _poolable(recipes, *OF_VALUES).items():
-            yield self._of_values(name, recipe.pools, self._statistics.filter(statistic=recipe.source))
+            trials = {"trials": _WEIGHT.sum()} if recipe.entry.share_of else {}
+            yield self._of_values(name, recipe.pools, self._statistics.filter(statistic=recipe.source), **trials)
         if chosen := _poolable(recipes, "moments"):
             yield from self._of_moments(chosen)
         by_source = defaultdict[str, dict[str, Recipe]](dict)
@@ -134,13 +135,14 @@ class Pools:
             self.lacking |= dict.fromkeys(names, self._open.join(whole, on=[GROUP, "line"], how="anti"))
         return self._open.join(rows, on="line")
 
-    def _of_values(self, name: str, how: str | None, rows: pl.DataFrame) -> pl.DataFrame:
+    def _of_values(self, name: str, how: str | None, rows: pl.DataFrame, **more: pl.Expr) -> pl.DataFrame:
         def mean(x: pl.Expr) -> pl.Expr:
             return (x * ratio(_WEIGHT, _WEIGHT.sum())).sum()
 
         value = _VALUE.max() if how == "largest" else mean(_VALUE**2).sqrt() if how == "root" else mean(_VALUE)
         pooled = self._joined([name], rows).sort("line").group_by(GROUP, "class")
-        return pooled.agg(value=pl.when(~_VALUE.has_nulls()).then(value)).with_columns(metric=pl.lit(name), exact=True)
+        found = pooled.agg(value=pl.when(~_VALUE.has_nulls()).then(value), **more)
+        return found.with_columns(metric=pl.lit(name), exact=True)
 
     def _of_moments(self, recipes: Recipes) -> Iterator[pl.DataFrame]:
         rows = self._statistics.filter(pl.col("statistic").str.starts_with(moments.PREFIX))

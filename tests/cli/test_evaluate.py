@@ -104,3 +104,10 @@ def test_a_column_of_short_numbers_is_not_padded(run):
     Path("sizes.csv").write_text("size,y,p\n7.5,1,0.9\n8,1,0.876\n")
     lines = run("evaluate sizes.csv --truth y --estimate p --by size --metrics mse").out.splitlines()
     assert [line.split()[:3] for line in lines[2:]] == [["7.5", "mse", "0.01000"], ["8.0", "mse", "0.0154"]]
+
+
+def test_top_n(run):
+    found = run(f"evaluate {BINARY} --score score_a --top-n 6 --metrics detection_prevalence --format csv").table()
+    scores = pl.read_csv("binary_600.csv")["score_a"]
+    assert found["value"].item() == pytest.approx((scores > scores.sort()[-7]).mean())
+    assert "Give one of them" in run(f"evaluate {BINARY} --score score_a --top-n 6 --top 0.1").err

@@ -25,6 +25,11 @@ class Case:
         return not isinstance(self.prediction, str)
 
     @property
+    def arguments(self) -> list[Any]:
+        """A metric of the truth alone has that as its prediction too, for the calls that need one."""
+        return [self.truth] if self.family is Family.TRUTH else [self.truth, self.prediction]
+
+    @property
     def takes_any_numbers(self) -> bool:
         return not (self.family is Family.PROBABILITY or self.metric == "rmsle" or self.options.get("power"))
 
@@ -41,13 +46,16 @@ _OPTIONS = {
     "pinball_loss": [{}, {"quantile": 0.9}],
     "tweedie_deviance": [{}, *({"power": power} for power in (-1, 1, 1.5, 2, 3))],
     "f_beta": [{"beta": 2}],
-    "calibration_error": [{}, {"bins": 3}],
+    "calibration_error": [{}, {"bins": 3}, {"binning": "quantile"}, {"bins": 7, "binning": "quantile"}],
 }
 
 
 def _tasks(entry: Entry) -> Iterator[tuple[str, str | Mapping[str, str], dict[str, Any]]]:
     if entry.family is Family.REGRESSION:
         yield "amount", "forecast", {}
+    elif entry.family is Family.TRUTH:
+        yield "event", "event", {}
+        yield "tier", "tier", {"positive": "b"}
     elif entry.family is Family.LABELS:
         yield "event", "flag", {}
         yield "event", "score", {"threshold": 0.7}
@@ -63,6 +71,9 @@ def _tasks(entry: Entry) -> Iterator[tuple[str, str | Mapping[str, str], dict[st
             yield "event", "flag", {"average": "macro"}
     else:
         yield "event", "score", {}
+        if entry.name == "roc_auc":
+            yield from (("event", "score", {"max_fpr": rate}) for rate in (0.05, 0.5, 1))
+            yield "tier", CLASS_SCORES, {"max_fpr": 0.3}
         if entry.name in ("roc_auc", "brier"):
             yield "tier", "p_b", {"positive": "b"}
         if entry.name != "calibration_error":

@@ -17,7 +17,7 @@ from tests.sql.bare import literal, query
 
 
 def expression(case: Case) -> pl.Expr:
-    return getattr(ft, case.metric)(case.truth, case.prediction, weight=case.weight, **case.options)
+    return getattr(ft, case.metric)(*case.arguments, weight=case.weight, **case.options)
 
 
 def _expressions(cases: Sequence[Case]) -> list[pl.Expr]:
@@ -73,7 +73,8 @@ def macro_call(case: Case) -> str:
         prediction += is_positive if case.family is Family.LABELS and "threshold" not in options else ""
     named = [f'"{name}" := {value if name == "time" else literal(value)}' for name, value in options.items()]
     named += [f"weight := {case.weight}"] if case.weight else []
-    return f"ft_{'multiclass_' * case.per_class}{case.metric}({', '.join([truth, prediction, *named])})"
+    columns = [truth, prediction][: len(case.arguments)]
+    return f"ft_{'multiclass_' * case.per_class}{case.metric}({', '.join(columns + named)})"
 
 
 def _sql(template: str, stack: pl.DataFrame, cases: Sequence[Case]) -> Answers:
@@ -118,7 +119,7 @@ def evaluate(
     data = source(stack)
     for (truth, _, weight, shared), together in calls.items():
         prediction = together[0].prediction
-        role = "estimate" if prediction in ("forecast", "flag", "guess") else "score"
+        role = "estimate" if prediction in ("forecast", "flag", "guess", "tier") else "score"
         by_name = {str(case): case for case in together}
         metrics = [_metric(case, without=shared_names) for case in together]
         with warnings.catch_warnings(action="ignore", category=ft.FrametuneWarning):

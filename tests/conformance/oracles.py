@@ -5,6 +5,7 @@ An oracle gets NumPy arrays of the rows that count, at least one, and returns Na
 
 import warnings
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from itertools import combinations
 
@@ -119,9 +120,16 @@ def _brier(y, p, w):
     return sk.brier_score_loss(y, p, sample_weight=w, labels=range(2 if p.ndim == 1 else p.shape[1]))
 
 
-def _calibration_error(y, p, w, bins=10, precision=np.float64):
+def _quantile_bins(p, w, bins):
+    """The bin that holds the middle of a row's tie, counted from the top. Weights are taken as they were written."""
+    w = np.array([Fraction(f"{each:.12g}") for each in w])
+    return [int((w[p > score].sum() + w[p == score].sum() / 2) * bins / w.sum()) for score in p]
+
+
+def _calibration_error(y, p, w, bins=10, binning="width", precision=np.float64):
     edges = np.array([i / bins for i in range(1, bins)], dtype=precision)
-    return abs(np.bincount(np.digitize(p, edges), weights=(p - y) * w)).sum() / w.sum()
+    places = np.digitize(p, edges) if binning == "width" else _quantile_bins(p, w, bins)
+    return abs(np.bincount(places, weights=(p - y) * w)).sum() / w.sum()
 
 
 def _pr_auc(y, p, w):
@@ -137,10 +145,10 @@ def _ks(y, p, w):
 
 
 def _ranking(binary):
-    def one(y, p, w):
-        return binary(y, stats.rankdata(p), w)  # scikit-learn refuses infinite scores, but not their ranks
+    def oracle(y, p, w, average="macro", **options):
+        def one(y, p, w):
+            return binary(y, stats.rankdata(p), w, **options)  # scikit-learn refuses infinite scores, not their ranks
 
-    def oracle(y, p, w, average="macro"):
         classes = np.unique(y)
         if len(classes) < 2:
             return None
@@ -201,6 +209,7 @@ ORACLES: dict[str, Callable[..., float | None]] = {
     "average_precision": _ranking(_scikit(sk.average_precision_score)),
     "gini": _ranking(lambda y, p, w: 2 * sk.roc_auc_score(y, p, sample_weight=w) - 1),
     "ks": _ranking(_ks),
+    "prevalence": _mean(lambda y, p: y),
 }
 
 

@@ -50,6 +50,7 @@ def option_sets(entry, labels):
         positives = [{}, {"positive": first}, {"positive": last}, {"positive": absent}]
         sets = [a | p | t for a in averages for p in positives for t in ({}, {"threshold": 0.3})]
         sets += [{"average": "micro"}, {"average": "hand_till"}, {"weight": "w"}, {"beta": 2}, {"bins": 3}, {"bins": 0}]
+        sets += [{"max_fpr": 0.2}, {"binning": "quantile"}]
     known = inspect.signature(entry.function).parameters
     return [options for options in sets if options.keys() <= known.keys()]
 
@@ -72,6 +73,8 @@ def as_expression(entry, options, target, weight):
     options = {"weight": weight, **({"positive": positive} if labels else {}), **options}
     if entry.averages and options["positive"] is None:
         options.setdefault("average", "macro")
+    if entry.family is Family.TRUTH:
+        return entry.function("y", **options)
     if "threshold" in options:
         return entry.function("y", score.get(options["positive"]) if isinstance(score, dict) else score, **options)
     return entry.function("y", score if entry.family in (Family.RANKING, Family.PROBABILITY) else "estimate", **options)
@@ -81,7 +84,7 @@ def is_refused_by_the_call(options, entry, target):
     """What only a call can know to be wrong: whose the weights and scores are, and which labels there are."""
     labels, positive = TARGETS[target]
     own = options.get("positive")
-    reads_score = entry.family is not Family.LABELS or "threshold" in options
+    reads_score = entry.family in (Family.RANKING, Family.PROBABILITY) or "threshold" in options
     is_other = own is not None and (own not in labels or (reads_score and positive not in (None, own)))
     return "weight" in options or is_other
 
@@ -103,7 +106,13 @@ def test_every_route_binds_a_metric_alike(target, name, tmp_path):
     run, rows = run_of(target, weight)
     shared = {"estimate": "estimate", "score": scores_of(target), "positive": positive, "weight": weight}
     sets = option_sets(entry, labels)
-    if entry.family is not Family.REGRESSION and name not in (*OF_LABELS, "roc_auc", "brier", "calibration_error"):
+    if entry.family is not Family.REGRESSION and name not in (
+        *OF_LABELS,
+        "roc_auc",
+        "brier",
+        "calibration_error",
+        "prevalence",
+    ):
         sets = sets[list(CATALOGUE).index(name) % 7 :: 7]
     valued = {}
     for number, options in enumerate(sets):

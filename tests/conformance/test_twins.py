@@ -21,7 +21,8 @@ def assert_twins(macro, columns, function, stack, weight, **options):
     table = STACKS[stack].with_columns(pl.col("name").replace("ties", None))
     named = "".join(f", {name} := {literal(value)}" for name, value in options.items())
     found = query(f"FROM ft_{macro}(t, {columns}, per := name, weight := {weight or 1}{named})", t=table)
-    right = function(table, by="name", weight=weight, **options).drop("n_positive", strict=False)
+    right = function(table, by="name", weight=weight, **options)
+    right = right.drop("n_positive", strict=False) if "metric" in right.columns else right
     found, right = (frame.cast({pl.Categorical: pl.String}) for frame in (found.rename({"per": "name"}), right))
     assert_frame_equal(found, right, check_dtypes=False, rel_tol=1e-9, abs_tol=1e-12)
 
@@ -38,6 +39,10 @@ def assert_twins(macro, columns, function, stack, weight, **options):
         *((name, "unbounded", {}) for name in ("roc_curve", "pr_curve", "gain_curve")),
         *((name, "unbounded", ENDS) for name in ("roc_curve", "pr_curve", "gain_curve", "threshold_metrics")),
         ("threshold_metrics", "unbounded", GIVEN),
+        *(("score_bands", stack, {}) for stack in STACKS),
+        *(("score_bands", stack, {"bands": GIVEN["thresholds"]}) for stack in STACKS),
+        ("score_bands", "unbounded", {"bands": 1}),
+        ("calibration_curve", "awkward", {"bins": 7, "binning": "quantile"}),
         ("calibration_curve", "awkward", {}),
         ("calibration_curve", "narrow", {"bins": 5}),
     ],

@@ -101,6 +101,7 @@ def test_it_pickles_without_rows_and_works_in_groups(method):
     assert pickle.loads(saved) == calibration
     means = table.lazy().group_by(pl.lit(1)).agg(calibration.expr("prob").mean()).collect()
     assert means["calibrated"].item() == pytest.approx(table["y"].mean())
+    assert table.select(calibration.expr("prob").over("region")).equals(table.select(calibration.expr("prob")))
 
 
 @METHODS

@@ -51,7 +51,7 @@ def test_every_metric_equals_its_expression(source, family, by, weight):
 
     def expression(name):
         options = {"threshold": 0.5} if family is Family.LABELS else {"time": "index"} if name == "mase" else {}
-        return getattr(ft, name)(truth, prediction, weight=weight, **options)
+        return getattr(ft, name)(truth, *[prediction] * (family is not Family.TRUTH), weight=weight, **options)
 
     expected = data.group_by(by or pl.lit(0)).agg(map(expression, names)).sort(pl.nth(0), nulls_last=True)
     assert result["value"].to_list() == close(expected.select(names).to_numpy().ravel().tolist())

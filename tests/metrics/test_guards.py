@@ -59,7 +59,7 @@ def test_a_probability_outside_zero_to_one(engine, metric, bad):
 
 
 @pytest.mark.parametrize("labels", [("fraud", "ok"), (2, 1), ("1", "0")])
-@pytest.mark.parametrize("metric", ["roc_auc", "log_loss", "f1"])
+@pytest.mark.parametrize("metric", ["roc_auc", "log_loss", "f1", "prevalence"])
 def test_the_event_is_never_guessed(engine, metric, labels):
     truth = [labels[1 - y] for y in Y]
     with engine.refusal("Say which"):
@@ -137,6 +137,9 @@ def test_a_row_that_is_left_out_is_not_checked(engine):
         ("tweedie_deviance", {"power": 0.5}, "power"),
         ("calibration_error", {"bins": 0}, "bins"),
         ("calibration_error", {"bins": 2.5}, "bins"),
+        ("calibration_error", {"binning": "uniform"}, "binning"),
+        ("roc_auc", {"max_fpr": 0}, "max_fpr"),
+        ("roc_auc", {"max_fpr": 5}, "max_fpr"),
         ("mase", {}, "naive_mae"),
         ("mase", {"time": "y", "naive_mae": 1}, "naive_mae"),
         ("mase", {"naive_mae": 0}, "naive_mae"),

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -33,7 +34,7 @@ def live(tmp_path_factory):
 @pytest.mark.parametrize(
     ("truth", "options", "names"),
     [
-        ("y", {"score": "p"}, OF_SCORES),
+        ("y", {"score": "p"}, [*OF_SCORES, "prevalence"]),
         ("y", {"score": ["q", "p"], "threshold": 0.31}, OF_SCORES),
         ("y", {"score": "p", "average": "macro", "metrics": ["f1"]}, ["f1", "recall", "mcc"]),
         ("y", {"estimate": pl.col("p") > 0.4}, metrics_of(Family.LABELS)),
@@ -43,6 +44,7 @@ def live(tmp_path_factory):
         ("tier", {"score": CLASSES, "average": "none"}, OF_SCORES),
         ("tier", {"estimate": "guess", "average": "micro", "labels": ["a", "z"]}, metrics_of(Family.LABELS)),
         ("plan", {"estimate": pl.col("plan") + pl.col("y"), "average": "none", "by": "region"}, None),
+        ("tier", {"estimate": "guess", "average": "none", "metrics": ["prevalence", "f1"]}, None),
         ("amount", {"estimate": "forecast"}, OF_AMOUNTS),
     ],
 )
@@ -108,12 +110,26 @@ def test_a_metric_that_some_rows_do_not_suit_is_null_there(db):
     ]
 
 
-def test_top_adds_up_each_groups_own_cut(db):
-    flagged = pl.col("p").rank(descending=True) <= pl.len() * 0.2
+@pytest.mark.parametrize(("cut", "most"), [({"top": 0.2}, pl.len() * 0.2), ({"top_n": 5}, 5)], ids=["top", "top_n"])
+def test_top_adds_up_each_groups_own_cut(db, cut, most):
+    flagged = pl.col("p").rank(descending=True) <= most
     table = TABLE.with_columns(flagged=flagged.over("day", "region", "plan"))
-    found = recorded(db, TABLE, score="p", top=0.2).metrics(["precision", "lift"])
+    found = recorded(db, TABLE, score="p", **cut).metrics(["precision", "lift"])
     assert_like(found, ft.evaluate(table, "y", estimate="flagged", metrics=["precision", "lift"]))
     assert found["exact"].all()
+    with duckdb.connect(db, read_only=True) as connection:
+        assert connection.sql("SELECT top, top_n FROM ft_records").fetchall() == [(cut.get("top"), cut.get("top_n"))]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_partial_area_quantile_bins_and_prevalence(db, weight):
+    metrics = [own("partial", ft.roc_auc, max_fpr=0.05), own("error", ft.calibration_error, binning="quantile")]
+    options = {"score": "p", "metrics": [*metrics, "prevalence"], "weight": weight}
+    found = recorded(db, TABLE, **options, every="1mo").metrics(by="region", ci=None if weight else 0.9)
+    assert_like(found, right := ft.evaluate(TABLE, "y", **options, by="region", ci=0.9, resamples=20))
+    assert found["exact"].to_list() == [False, False, True] * 2
+    if weight is None:
+        assert found["lower"].to_list() == pytest.approx([None, None, right["lower"][2], None, None, right["lower"][5]])
 
 
 @pytest.mark.parametrize(("threshold", "exact"), [(0.337, False), (0.99, True), (0.3, True)])

@@ -46,6 +46,8 @@ def best_threshold(table, **options):
         {"maximize": "mcc", "top": 0.3},
         {"top": 0.25},
         {"top": 0},
+        {"top_n": 7},
+        {"maximize": "f1", "top_n": 12, "top": 0.3},
         {"cost_fp": 1, "cost_fn": 5},
         {"cost_fp": 0.1, "cost_fn": 0.3, "top": 0.5},
         {"cost_fn": 2},
@@ -57,7 +59,12 @@ def best_threshold(table, **options):
 def test_best_threshold_is_its_twin(table, goal, weight):
     table = TABLES[table].with_columns(loss=pl.int_range(pl.len()) % 7)
     costs = {name[5:]: value for name, value in goal.items() if name.startswith("cost_")}
-    options = {"maximize": goal.get("maximize"), "top": goal.get("top"), "costs": costs or None}
+    options = {
+        "maximize": goal.get("maximize"),
+        "top": goal.get("top"),
+        "top_n": goal.get("top_n"),
+        "costs": costs or None,
+    }
     twin = ft.best_threshold(table, "event", "score", by="name", weight=weight, **options)
     found = best_threshold(table, **goal, weight=weight or 1)
     if not costs:

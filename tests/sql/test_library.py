@@ -14,7 +14,7 @@ from tests.sql.bare import SQL_FILES, literal, load, query
 TABLE = STACKS["awkward"].filter(pl.col("name").is_in(["plain", "ties"]))
 CURVES = ["roc_curve", "pr_curve", "gain_curve", "decision_curve", "calibration_curve", "threshold_metrics"]
 COLUMNS = {
-    **dict.fromkeys([*CURVES, "binary_metrics"], "event, score"),
+    **dict.fromkeys([*CURVES, "binary_metrics", "score_bands"], "event, score"),
     **dict.fromkeys(["confusion_matrix", "class_metrics"], "tier, guess"),
     "multiclass_roc_auc": "tier, MAP {'a': p_a, 'b': p_b, 'c': p_c}",
     "best_threshold": "event, score, cost_fp := 1, cost_fn := 3",

@@ -16,6 +16,7 @@ HOLD_ROWS = ["median_ae", "rpiq"]
 ARGUMENTS = {
     Family.LABELS: "y, score, threshold := 0.5",
     Family.PROBABILITY: "y, score",
+    Family.TRUTH: "y",
     Family.REGRESSION: "x, 8 * score",
 }
 

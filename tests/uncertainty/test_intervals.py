@@ -46,6 +46,7 @@ def test_proportions_get_wilsons_interval(level):
         "precision": (tp, tp + fp),
         "npv": (tn, tn + fn),
         "detection_prevalence": (tp + fp, 40),
+        "prevalence": (tp + fn, 40),
         ft.Metric("all_flagged", partial(ft.precision, threshold=0.05), "higher"): (tp, 40),
     }
     found = ft.evaluate(data, "y", score="prob", metrics=list(shares), ci=level)
@@ -190,3 +191,19 @@ def test_evaluate_without_intervals_does_not_load_scipy():
         "assert not {'scipy', 'frametune.uncertainty.sample'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, cwd=DATA.parent.parent)
+
+
+def test_a_partial_area_and_quantile_bins_are_resampled():
+    """DeLong's error, which is that of the whole area, would be far too small here."""
+    partial_auc = ft.Metric("partial", partial(ft.roc_auc, max_fpr=0.05), "higher")
+    error = ft.Metric("error", partial(ft.calibration_error, binning="quantile"), "lower")
+    random = np.random.default_rng(0)
+    y = random.random(200_000) < 0.1
+    table = pl.DataFrame({"y": y, "p": 1 / (1 + np.exp(-random.normal(2.0 * y))), "sample": np.arange(len(y)) // 1000})
+    spread = ft.evaluate(table, "y", score="p", metrics=[partial_auc, error], by="sample")
+    found = ft.evaluate(
+        table.head(8000), "y", score="p", metrics=[partial_auc, error], by="sample", ci=0.95, resamples=200
+    )
+    for name in ("partial", "error"):
+        width = found.filter(metric=name).select((pl.col("upper") - pl.col("lower")).mean()).item()
+        assert width == pytest.approx(2 * 1.96 * spread.filter(metric=name)["value"].std(), rel=0.15)

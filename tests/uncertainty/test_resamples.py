@@ -24,12 +24,14 @@ def named(*families):
 
 OWN = ft.Metric("own", lambda truth, estimate, weight=None: (truth - estimate).quantile(0.8), "lower")
 MASE = ft.Metric("scaled", partial(ft.mase, naive_mae=2.0), "lower")
-BINARY = named(Family.LABELS, Family.PROBABILITY, Family.RANKING)
+PARTIAL = ft.Metric("partial", partial(ft.roc_auc, max_fpr=0.2), "higher")
+BINARY = named(Family.LABELS, Family.PROBABILITY, Family.RANKING, Family.TRUTH)
 OF_CLASSES = [*named(Family.LABELS, Family.RANKING), "log_loss", "brier"]
 CASES = {
     "regression": {"truth": "amount", "estimate": "forecast", "metrics": [*named(Family.REGRESSION), OWN, MASE]},
     "far from zero": {"truth": pl.col("amount") + 1e9, "estimate": pl.col("forecast") + 1e9, "metrics": ["r2", "ccc"]},
     "binary": {"truth": "y", "score": "prob", "metrics": BINARY},
+    "partial": {"truth": "y", "score": "prob", "metrics": [PARTIAL]},
     "macro": {"truth": "tier", "score": CLASSES, "metrics": OF_CLASSES},
     "weighted": {"truth": "tier", "score": CLASSES, "metrics": ["f1", "roc_auc"], "average": "weighted"},
     "pairs": {"truth": "tier", "score": CLASSES, "metrics": ["roc_auc"], "average": "hand_till"},

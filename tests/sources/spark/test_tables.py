@@ -35,6 +35,8 @@ def assert_same(found, expected):
         (ft.gain_curve, {"score": "score", "thresholds": [0.2, 0.5]}),
         (ft.calibration_curve, {"score": "score", "by": cs.starts_with("reg")}),
         (ft.decision_curve, {"score": "score", "by": pl.col("amount").bin_intervals([10], labels=["low", "high"])}),
+        (ft.score_bands, {"score": "tied", "by": "region", "weight": "weight"}),
+        (ft.best_threshold, {"score": "score", "top_n": 20, "by": "region"}),
         (ft.evaluate, {"score": "score", "top": 0.1, "metrics": ["precision"]}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
@@ -43,6 +45,16 @@ def test_table_functions(on_spark, small_parts, function, options):
     small_parts(100)
     options = {"truth": "event"} | options
     assert_same(function(on_spark(TABLE), **options), function(TABLE, **options))
+
+
+@pytest.mark.parametrize("method", ["isotonic", "sigmoid"])
+def test_a_calibration_is_fitted_and_applied_there(on_spark, small_parts, method):
+    small_parts(100)
+    data, right = on_spark(TABLE), ft.calibrate(TABLE, "event", "score", method=method).expr("score")
+    found = data.selectExpr(ft.calibrate(data, "event", "score", method=method).sql("score", quote="`")).toArrow()
+    assert sorted(found[0].to_pylist()) == pytest.approx(sorted(TABLE.select(right).to_series()), abs=1e-9)
+    options = {"probability": right, "top_n": 30, "metrics": ["roc_auc", "precision"]}
+    assert_same(ft.expected_metrics(data, "score", **options), ft.expected_metrics(TABLE, "score", **options))
 
 
 def test_record(on_spark, tmp_path):
