@@ -32,6 +32,7 @@ CREATE OR REPLACE MACRO _ft_points(x, y, w) AS list_append(
 );
 
 -- Weighted population covariance, centred: the spread within the folded entry plus the spread between entries.
+-- The last term takes out the rounding of the means, which far from zero would grow with the number of rows.
 CREATE OR REPLACE MACRO _ft_weighted_covariance(x, y, w) AS list_transform(
     [{points: _ft_points(x, y, w), within: coalesce(covar_pop(x, y) FILTER (w = 1), 0)}],
     lambda _all: list_transform(
@@ -45,6 +46,8 @@ CREATE OR REPLACE MACRO _ft_weighted_covariance(x, y, w) AS list_transform(
             ((_p).x - (_mean).x) * ((_p).y - (_mean).y) + CASE WHEN _at = (_mean).folded THEN (_mean).within ELSE 0 END,
             (_p).w
         )))
+        - _ft_list_mean(list_transform((_all).points, lambda _p: row((_p).x - (_mean).x, (_p).w)))
+        * _ft_list_mean(list_transform((_all).points, lambda _p: row((_p).y - (_mean).y, (_p).w)))
     )[1]
 )[1];
 

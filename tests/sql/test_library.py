@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics as sk
@@ -245,3 +246,11 @@ def test_far_from_zero_r2_is_as_exact_as_the_page_says():
     far, centred = query("SELECT ft_r2(amount, forecast), ft_r2(amount - 1e9, forecast - 1e9) FROM t", t=table).row(0)
     assert far == pytest.approx(right, rel=1e-7)
     assert centred == pytest.approx(right, rel=1e-12)
+
+
+def test_far_from_zero_many_weighted_rows_do_not_drift():
+    rng = np.random.default_rng(0)
+    truth, error, weight = rng.normal(size=200_000), rng.normal(size=200_000), rng.uniform(0.5, 2, 200_000)
+    table = pl.DataFrame({"y": truth + 1e12, "p": truth + error / 2 + 1e12, "w": weight})
+    right = sk.r2_score(table["y"] - 1e12, table["p"] - 1e12, sample_weight=weight)
+    assert query("SELECT ft_r2(y, p, weight := w) FROM t", t=table).item() == pytest.approx(right, rel=1e-9)

@@ -51,13 +51,16 @@ def test_weighted_binary_agreement_holds_no_rows(without_disk):
 
 
 @pytest.mark.parametrize(
-    ("sql", "right"),
+    ("sql", "right", "limit"),
     [
-        ("SELECT accuracy FROM ft_best_threshold(t, y, score, cost_fp := 1, cost_fn := 1)", 0.8),
-        ("SELECT value FROM ft_binary_intervals(t, y, score, metrics := ['roc_auc'])", 0.8),
-        ("SELECT difference FROM ft_compare_auc(t, y, -score, score)", 0.6),
+        ("SELECT accuracy FROM ft_best_threshold(t, y, score, cost_fp := 1, cost_fn := 1)", 0.8, "80MB"),
+        ("SELECT value FROM ft_binary_intervals(t, y, score, metrics := ['roc_auc'])", 0.8, "45MB"),
+        ("SELECT difference FROM ft_compare_auc(t, y, -score, score)", 0.6, "60MB"),
     ],
 )
-def test_the_tables_to_decide_with_spill(sql, right, tmp_path):
-    with limited(1_000_000, memory_limit="60MB", temp_directory=str(tmp_path)) as connection:
+def test_the_tables_to_decide_with_spill(sql, right, limit, tmp_path):
+    with limited(1_000_000, memory_limit=limit, temp_directory=str(tmp_path)) as connection:
         assert connection.execute(sql).fetchall() == [(pytest.approx(right, abs=1e-4),)]
+        connection.execute("SET max_temp_directory_size = '0KB'")
+        with pytest.raises(duckdb.OutOfMemoryException):
+            connection.execute(sql).fetchall()
