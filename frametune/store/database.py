@@ -24,7 +24,7 @@ from frametune.store.pending import Batch
 
 Db: TypeAlias = str | os.PathLike[str]
 
-_STORAGE_VERSION = "v1.0.0"
+_STORAGE_VERSION = "v1.4.0"  # That of the oldest client that is supported.
 _BATCHES_PER_MERGE = 200
 _COPY_AFTER, _GIVE_UP_AFTER = 0.5, 30.0
 _DAMAGED = ("Could not read enough bytes", "Corrupt database file")

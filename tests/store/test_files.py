@@ -11,6 +11,7 @@ import pytest
 
 import frametune as ft
 from frametune.store import open_store, pending, read
+from frametune.store.tables import FORMAT
 from tests.store.helpers import VIEWS, in_file, save_run, seen
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*wait safely")
@@ -36,7 +37,7 @@ def record(db):
 
 def newer_format(path):
     with duckdb.connect(path) as connection:
-        connection.execute("CREATE TABLE _ft_format AS SELECT 2 AS version")
+        connection.execute(f"CREATE TABLE _ft_format AS SELECT {FORMAT + 1} AS version")
 
 
 def sqlite_file(path):
@@ -47,7 +48,7 @@ def sqlite_file(path):
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
-        ("new.duckdb", newer_format, "results format 2"),
+        ("new.duckdb", newer_format, f"results format {FORMAT + 1}"),
         ("notes.duckdb", lambda path: path.write_text("my notes\n" * 1000), "cannot be opened as a DuckDB"),
         ("empty.duckdb", lambda path: path.touch(), "cannot be opened as a DuckDB"),
         ("scores.csv", lambda path: path.write_text("y,p\n1,0.5\n"), "cannot be opened as a DuckDB"),
@@ -137,8 +138,8 @@ def test_a_damaged_or_newer_batch_is_named(db):
     (batch / "runs.parquet").write_text("damaged")
     with pytest.raises(ft.FrametuneError, match=batch.name):
         seen(db, "FROM ft_runs")
-    batch.rename(batch.with_suffix(".v2"))
-    with pytest.raises(ft.FrametuneError, match="results format 2"):
+    batch.rename(batch.with_suffix(f".v{FORMAT + 1}"))
+    with pytest.raises(ft.FrametuneError, match=f"results format {FORMAT + 1}"):
         seen(db, "FROM ft_runs")
 
 
