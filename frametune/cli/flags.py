@@ -28,6 +28,8 @@ Metrics = Annotated[list[str] | None, names("Such as roc_auc,f1. By default, a s
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Strata = Annotated[list[str] | None, names("Columns whose mix of values each part should have.")]
 Group = Annotated[list[str] | None, names("Columns whose rows stay together, such as a customer id.")]
+Gap = Annotated[str | None, Option(help="Between folds in time, such as 7d.", metavar="SPAN")]
+Horizon = Annotated[str | None, Option(help="The length of each fold in time, such as 14d.", metavar="SPAN")]
 Repeats = Annotated[int, Option(help="How many times to deal the folds.")]
 
 
@@ -119,3 +121,8 @@ def as_label(text: str | None, table: pl.LazyFrame, truth: str) -> object:
             continue
     kind = "numbers" if dtype.is_numeric() else "true and false"
     raise FrametuneError(f"Column {truth!r} holds {kind}, so {text!r} cannot be one of its labels.")
+
+
+def as_span(text: str | None) -> str | int | None:
+    """Times that are numbers take a number."""
+    return int(text) if text and text.isdecimal() else text

@@ -9,7 +9,7 @@ from typer import Option
 
 import frametune as ft
 from frametune.cli import flags
-from frametune.cli.flags import file_flags, given, listed, names, takes
+from frametune.cli.flags import as_span, file_flags, given, listed, names, takes
 from frametune.cli.output import Format, say, show, working
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.columns import column
@@ -39,7 +39,8 @@ def split(
     time: Annotated[
         str | None, Option(help="Train on the earliest rows, and fold in time order.", metavar="COLUMN")
     ] = None,
-    gap: Annotated[str | None, Option(help="Between folds in time, such as 7d.", metavar="SPAN")] = None,
+    gap: flags.Gap = None,
+    horizon: flags.Horizon = None,
     seed: flags.Seed = 0,
     format: Format = "table",
 ) -> None:
@@ -50,8 +51,10 @@ def split(
       frametune split customers.csv --output folded.csv --k 5 --strata churn
       frametune split customers.csv --output keyed.parquet --train 0.9 --key id
     """
-    if (gap is not None and not (time and k)) or (repeats != 1 and (time or not k)):
-        raise FrametuneError("--gap goes with --time and --k. --repeats goes with --k, and not with --time.")
+    if ((gap, horizon) != (None, None) and not (time and k)) or (repeats != 1 and (time or not k)):
+        raise FrametuneError(
+            "--gap goes with --time and --k, as --horizon does. --repeats goes with --k, and not with --time."
+        )
     kind, paths = find_files(file)
     output = output.expanduser()
     _check_output(output, paths)
@@ -65,7 +68,7 @@ def split(
         if k is None:
             return table
         if time:
-            return ft.add_time_folds(table, time, k=k, gap=int(gap) if gap and gap.isdecimal() else gap)
+            return ft.add_time_folds(table, time, k=k, gap=as_span(gap), horizon=as_span(horizon))
         return ft.add_folds(table, k=k, repeats=repeats, **placing, seed=seed)
 
     with working("Splitting"):

@@ -10,7 +10,7 @@ from typer import Option
 
 import frametune as ft
 from frametune.cli import flags
-from frametune.cli.flags import as_label, file_flags, given, listed, names, takes
+from frametune.cli.flags import as_label, as_span, file_flags, given, listed, names, takes
 from frametune.cli.leaderboard import announce
 from frametune.cli.output import Format, say, working
 from frametune.errors import FrametuneError, listing, unknown
@@ -53,6 +53,9 @@ def tune(
     time: Annotated[
         str | None, Option(help="Test on the latest rows, and fold in time order.", metavar="COLUMN")
     ] = None,
+    gap: flags.Gap = None,
+    horizon: flags.Horizon = None,
+    window: Annotated[str | None, Option(help="Fit only on rows this recent, such as 2y.", metavar="SPAN")] = None,
     db: Annotated[Path, Option(help="The results file.", metavar="PATH")] = Path("frametune.duckdb"),
     name: Annotated[str | None, Option(help="The run's name.", show_default="TRUTH-MODEL")] = None,
     if_exists: Annotated[
@@ -78,6 +81,8 @@ def tune(
     page = report or db.parent / f"{db.stem}.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise FrametuneError(f"--report names a web page, so it must end with .html, unlike {page}.")
+    if not time and (gap, horizon, window) != (None, None, None):
+        raise FrametuneError("--gap, --horizon and --window go with --time.")
     placing = given(strata=listed(strata), group=listed(group), time=time)
     excluded = [*listed(exclude), *listed(group), *([time] if time else [])]
     named = [truth, *listed(features), *listed(keep), *listed(strata), *excluded, *([weight] if weight else [])]
@@ -93,7 +98,8 @@ def tune(
     grids = _grids(presets, grid or [])
     if classification and not time:
         placing.setdefault("strata", truth)
-    data = _resampled(data, placing, train=train, k=k, repeats=repeats, seed=seed)
+    spans = given(gap=as_span(gap), horizon=as_span(horizon))
+    data = _resampled(data, placing, spans, train=train, k=k, repeats=repeats, seed=seed)
 
     options = given(
         features=listed(features),
@@ -103,6 +109,8 @@ def tune(
         positive=as_label(positive, data.lazy(), truth),
         weight=weight,
         balance=balance,
+        time=time if window else None,
+        window=as_span(window),
         search=search,
         n_candidates=n_candidates,
         db=db,
@@ -177,7 +185,9 @@ def _literal(text: str) -> object:
         return text
 
 
-def _resampled(data: pl.DataFrame, placing: dict[str, Any], *, train: float, k: int, repeats: int, seed: int) -> Any:
+def _resampled(
+    data: pl.DataFrame, placing: dict[str, Any], spans: dict[str, Any], *, train: float, k: int, repeats: int, seed: int
+) -> Any:
     """The table with a split and folds, unless it has its own."""
     own = [name for name in data.columns if PLACING.fullmatch(name)]
     if own:
@@ -185,7 +195,9 @@ def _resampled(data: pl.DataFrame, placing: dict[str, Any], *, train: float, k: 
     else:
         data = ft.add_split(data, train=train, **placing, seed=seed)
     if set(own) - {"split"} or (data["split"].cast(pl.String) == "validation").any():
+        if spans:
+            raise FrametuneError(f"--{min(spans)} shapes new folds, and the table has its own. Leave it out.")
         return data
     if "time" in placing:
-        return ft.add_time_folds(data, placing["time"], k=k)
+        return ft.add_time_folds(data, placing["time"], k=k, **spans)
     return ft.add_folds(data, k=k, repeats=repeats, **placing, seed=seed)

@@ -129,12 +129,15 @@ def add_folds(
     return _extend(data, step, [*layers, *groups, *keys], "add_folds", is_keyed=bool(keys))
 
 
-def add_time_folds(data: Data, time: Column, *, k: int = 5, gap: timed.Gap | None = None) -> Any:
+def add_time_folds(
+    data: Data, time: Column, *, k: int = 5, gap: timed.Span | None = None, horizon: timed.Span | None = None
+) -> Any:
     """Add a column `time_fold` with the blocks 0 to `k` in time order, of about equal size.
 
     Fold i is scored by a model fitted on the blocks before it, so block 0 is only ever fitted on. Rows of
     equal time stay together. `gap`, such as "7d" (or a number, if the times are numbers), gives null to the
-    rows within that span before each boundary. If there is a `split` column, only its 'train' rows get a
+    rows within that span before each boundary. With a `horizon`, such as "14d", the last `k` blocks each span
+    that long, and all earlier rows are block 0. If there is a `split` column, only its 'train' rows get a
     block. The kind of table returned is as in `add_split`.
 
     >>> add_time_folds(pl.DataFrame({"day": range(9)}), "day", k=2, gap=1)["time_fold"].to_list()
@@ -148,7 +151,7 @@ def add_time_folds(data: Data, time: Column, *, k: int = 5, gap: timed.Gap | Non
         frame = _collect(table)
         training = _TrainingRows(frame)
         checks.enough(training.count, "training rows", k + 1, "blocks")
-        blocks = timed.blocks(training.select(times), equal_sizes(training.count, k + 1), gap)
+        blocks = timed.blocks(training.select(times), equal_sizes(training.count, k + 1), gap, horizon)
         return frame.with_columns(time_fold=training.spread(blocks)).lazy()
 
     return _extend(data, step, times, "add_time_folds", is_keyed=False)

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from frametune.errors import FrametuneError, unknown
+from frametune.folds.timed import Span
 from frametune.metrics.catalogue import Metrics
 from frametune.sources import Data
 from frametune.store import Db, open_store, read_run, write_run
@@ -38,6 +39,8 @@ def tune(
     positive: object = None,
     weight: str | None = None,
     balance: str | None = None,
+    time: str | None = None,
+    window: Span | None = None,
     search: str = "grid",
     n_candidates: int | None = None,
     db: Db | None = None,
@@ -54,13 +57,15 @@ def tune(
         data: A table with the columns of `add_folds`, `add_time_folds` or `add_split`. Test rows are not used.
         truth: The column to predict.
         grid: A dict of lists (all combinations), a list of such dicts, or a frame of candidates.
-        features: By default every column but the truth, weight, `exclude`, split and folds.
+        features: By default every column but the truth, weight, time, `exclude`, split and folds.
         exclude: Columns that are no features, such as ids.
         keep: Features to return with the predictions, as the other columns are.
         metrics: Names or `Metric`s. The first is the main one.
         positive: The label of interest. Boolean, 0/1 and -1/+1 labels need none.
         weight: A column of case weights, for the fit and for the metrics.
         balance: "weight", "under" or "over" evens out the classes of the rows fitted on. It may be a grid key.
+        time: The column that says when each row happened, for `window`.
+        window: Fit only on the rows this recent, such as "2y", in each fold and in the final fit.
         search: "grid"; "random"; or "race", which stops fitting candidates that are clearly beaten.
         n_candidates: How many to draw from the grid, which may then hold SciPy distributions. 20 for "random".
         db: The results file. Without one, results stay in memory.
@@ -92,6 +97,8 @@ def tune(
         exclude=exclude,
         keep=keep,
         weight=weight,
+        time=time,
+        window=window,
         positive=positive,
         classification=classification,
         with_pandas=not are_linear(kinds),

@@ -74,3 +74,35 @@ def test_a_numpy_span_is_no_number_and_objects_are_no_groups():
         ft.add_time_folds(data, "day", k=1, gap=np.timedelta64(1, "D"))
     with pytest.raises(ft.FrametuneError, match="Python objects"):
         ft.add_folds(data, k=2, group="thing")
+
+
+@pytest.mark.parametrize("horizon", ["7d", "1w", timedelta(days=7)])
+@pytest.mark.parametrize("dtype", [pl.Date, pl.String, pl.Datetime("ns"), pl.Datetime("ms", "UTC")])
+def test_a_horizon_is_the_span_of_the_last_blocks_and_a_gap_still_holds(horizon, dtype):
+    days = DAYS.cast(dtype).reverse()
+    assert ft.add_time_folds(days, "day", k=2, horizon=horizon)["time_fold"].to_list() == [2] * 7 + [1] * 7 + [0] * 16
+    gapped = ft.add_time_folds(days, "day", k=2, horizon=horizon, gap="2d")["time_fold"]
+    assert gapped.to_list() == [2] * 7 + [None] * 2 + [1] * 5 + [None] * 2 + [0] * 14
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Oslo"])
+def test_monthly_blocks_of_days_are_calendar_months(zone):
+    days = pl.datetime_range(date(2024, 1, 1), date(2024, 6, 30), "1d", time_zone=zone, eager=True)
+    folded = ft.add_time_folds(pl.DataFrame({"day": days}), "day", k=5, horizon="1mo")
+    assert folded["time_fold"].to_list() == (days.dt.month() - 1).to_list()
+
+
+def test_a_horizon_of_hours_or_numbers_counts_back_from_the_last_training_row():
+    hours = pl.DataFrame({"at": pl.datetime_range(date(2024, 1, 1), datetime(2024, 1, 1, 9), "1h", eager=True)})
+    for table, horizon in [(hours, "2h"), (pl.DataFrame({"at": range(10)}, {"at": pl.UInt8}), 2)]:
+        folded = ft.add_time_folds(ft.add_split(table, train=0.8, time="at"), "at", k=2, horizon=horizon)
+        assert folded["time_fold"].to_list() == [0, 0, 0, 0, 1, 1, 2, 2, None, None]
+
+
+@pytest.mark.parametrize(
+    ("horizon", "cause"),
+    [("1mo", "block 0. Use a shorter"), ("12h", "block 2. Use a longer"), ("0d", "block 1"), (7, "`horizon` must")],
+)
+def test_a_horizon_that_leaves_a_block_empty_is_refused(horizon, cause):
+    with pytest.raises(ft.FrametuneError, match=cause):
+        ft.add_time_folds(DAYS, "day", k=2, horizon=horizon)

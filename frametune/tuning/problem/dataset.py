@@ -9,11 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError, listing, warn
+from frametune.folds.timed import Span, as_times
 from frametune.metrics.columns import column
 from frametune.sources import Data, as_pandas, index_names, is_spark, open_table
 from frametune.tuning.models.columns import Codes, codes_of, is_text, is_wide, unnamed, with_levels
 from frametune.tuning.models.shortcut import Features, Rows, Training
-from frametune.tuning.problem.resampling import Resampling, read_resampling, resampling_columns
+from frametune.tuning.problem.resampling import Resampling, in_window, read_resampling, resampling_columns
 
 Names: TypeAlias = str | Sequence[str] | None
 
@@ -33,6 +34,14 @@ class Dataset:
     own: Features
     """The features of every row, with the user's pandas table if a model may need it."""
     codes: Codes
+    time: str | None
+
+    def final_rows(self, offered: NDArray[np.bool_]) -> Rows:
+        """Those of the offered rows that a final model is fitted on."""
+        rows, window = np.flatnonzero(offered & self.complete), self.resampling.window
+        if self.time is None or window is None:
+            return rows
+        return rows[in_window(as_times(self.data.get_column(self.time)[rows]), window)]
 
     def take(self, names: Sequence[str], rows: Rows) -> pl.DataFrame:
         """These columns at these ascending, distinct rows."""
@@ -97,20 +106,23 @@ def read_dataset(
     exclude: Names,
     keep: Names,
     weight: str | None,
+    time: str | None,
+    window: Span | None,
     positive: object,
     classification: bool,
     with_pandas: bool,
 ) -> Dataset:
     outcomes = [truth] if weight is None else [truth, weight]
     given, excluded, kept = _names(features), _names(exclude), _names(keep)
-    named = _names([*outcomes, *given, *excluded, *kept])
+    timed = [] if time is None else [time]
+    named = _names([*outcomes, *timed, *given, *excluded, *kept])
     frame = collect(data, caller="tune", columns=named, labels=[truth] * classification, positive=positive)
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to fit. Check its source and filters.")
 
     if truth in given:
         raise FrametuneError(f"Column {truth!r} is the truth, so it cannot be a feature. Take it out of features.")
-    reserved = {*outcomes, *resampling_columns(frame.columns), *index_names(data)}
+    reserved = {*outcomes, *timed, *resampling_columns(frame.columns), *index_names(data)}
     offered = [name for name in frame.columns if name not in reserved] if features is None else given
     chosen = [name for name in offered if name not in excluded]
     if not chosen:
@@ -122,7 +134,7 @@ def read_dataset(
     if weight is not None:
         _check_weight(frame.get_column(weight))
     complete = np.all([_present(unnamed(frame.get_column(name))) for name in outcomes], axis=0)
-    resampling = read_resampling(frame, complete)
+    resampling = read_resampling(frame, complete, time, window)
     if missing := frame.height - int(complete.sum()):
         warn(f"Left out {missing:,} of {frame.height:,} rows that have no {' or '.join(map(repr, outcomes))}.")
 
@@ -131,7 +143,7 @@ def read_dataset(
     own = features_of(frame, chosen, as_pandas(data) if with_pandas or hasattr(data, "iloc") else None)
     codes = codes_of(own.own, chosen)
     own = own if with_pandas else Features(own.frame)
-    return Dataset(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes)
+    return Dataset(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes, time)
 
 
 def _names(names: Names) -> list[str]:

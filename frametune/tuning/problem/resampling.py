@@ -1,6 +1,5 @@
 """Reads from a table's columns which rows are fitted on, held out and kept for the test."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from frametune.errors import FrametuneError, listing
+from frametune.folds.timed import Span, as_times, latest
 from frametune.tuning.models.shortcut import Rows
 
 _SPLITS = ("train", "validation", "test")
@@ -20,6 +20,14 @@ _NO_FOLD = np.iinfo(np.int64).min
 class FoldId(NamedTuple):
     repeat: int
     fold: int
+
+
+def in_window(times: pl.Series, window: Span) -> NDArray[np.bool_]:
+    """The window ends with the latest of the rows that a model could be fitted on."""
+    recent = latest(times, window, "window")
+    if not recent.any():
+        raise FrametuneError(f"window={window!r} leaves no rows to fit on. Give a longer span, such as '2y'.")
+    return recent.to_numpy()
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,9 @@ class Resampling:
     forward: bool
     """Whether a fold's model is fitted on lower-numbered folds only."""
     ids: list[FoldId]
+    times: pl.Series | None = None
+    """Of each of `rows`."""
+    window: Span | None = None
 
     def held_out(self, at: FoldId) -> Rows:
         return np.flatnonzero(self.labels[at.repeat] == at.fold)
@@ -40,7 +51,8 @@ class Resampling:
     def fitted_on(self, at: FoldId) -> Rows:
         labels = self.labels[at.repeat]
         others = labels < at.fold if self.forward else labels != at.fold
-        return np.flatnonzero(others & (labels != _NO_FOLD))
+        rows = np.flatnonzero(others & (labels != _NO_FOLD))
+        return rows if self.times is None or self.window is None else rows[in_window(self.times[rows], self.window)]
 
     def held_out_per_fitted(self) -> float:
         """The rows that a fold holds out for each row that it is fitted on, over all folds."""
@@ -48,8 +60,8 @@ class Resampling:
         for labels in self.labels.values():
             sizes = pl.Series("fold", labels[labels != _NO_FOLD]).value_counts().sort("fold")["count"].to_list()
             held_out += sum(sizes[self.forward :])
-            fitted += sum(itertools.accumulate(sizes[:-1])) if self.forward else sum(sizes) * (len(sizes) - 1)
-        return held_out / fitted
+            fitted += sum(sizes) * (len(sizes) - 1)
+        return held_out / (sum(len(self.fitted_on(at)) for at in self.ids) if self.forward else fitted)
 
 
 def resampling_columns(names: Sequence[str]) -> list[str]:
@@ -63,7 +75,9 @@ def in_split(data: pl.DataFrame, name: str) -> NDArray[np.bool_]:
     return data.get_column("split").cast(pl.String).eq_missing(name).to_numpy()
 
 
-def read_resampling(data: pl.DataFrame, complete: NDArray[np.bool_]) -> Resampling:
+def read_resampling(
+    data: pl.DataFrame, complete: NDArray[np.bool_], time: str | None, window: Span | None
+) -> Resampling:
     """Folds if there are any, else the validation rows as the only fold."""
     _check_split(data)
     names = [name for name in resampling_columns(data.columns) if name != "split"]
@@ -88,7 +102,24 @@ def read_resampling(data: pl.DataFrame, complete: NDArray[np.bool_]) -> Resampli
     labels = {repeat: labels[repeat][rows] for repeat in sorted(labels)}
     forward = names in ([], ["time_fold"])
     ids = [FoldId(repeat, fold) for repeat, each in labels.items() for fold in _scored_folds(each, forward)]
-    return Resampling(rows, labels, forward, ids)
+    times = None if time is None else as_times(data.get_column(time)[rows])
+    resampling = Resampling(rows, labels, forward, ids, times, window)
+    if window is not None:
+        _check_back_test(resampling)
+    return resampling
+
+
+def _check_back_test(resampling: Resampling) -> None:
+    if resampling.times is None:
+        raise FrametuneError("window counts back in time. Name the column of dates too, as in time='date'.")
+    order = resampling.times.to_physical().to_numpy()
+    if not resampling.forward or any(
+        order[resampling.fitted_on(at)].max() > order[resampling.held_out(at)].min() for at in resampling.ids
+    ):
+        raise FrametuneError(
+            "window needs the scored rows to come after those fitted on, and here they do not. "
+            "Make the folds with ft.add_time_folds, or the split with ft.add_split(time=), on the same column."
+        )
 
 
 def _check_split(data: pl.DataFrame) -> None:

@@ -17,14 +17,14 @@ from frametune.tuning.problem.scoring import check_suits, definition
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.problem.target import Scores
 from frametune.tuning.runs.first_release import change_since_release
-from frametune.tuning.runs.identity import identity, identity_of_test_rows
+from frametune.tuning.runs.identity import UNSET, identity, identity_of_test_rows
 from frametune.tuning.runs.own_code import OwnCode, metric_phrase, refusal
 from frametune.tuning.runs.rescoring import KEY, Rescored, lacking, rescore
 from frametune.tuning.search.candidates import parameter_names
 from frametune.tuning.search.rounds import Enrol, Scored
 
 _WEAKEST_FIRST: list[Scores] = [None, "decision", "probability"]
-_SHORT_ENOUGH_TO_SHOW = {"model", "truth column", "positive label", "balance", "seed"}
+_SHORT_ENOUGH_TO_SHOW = {"model", "truth column", "positive label", "balance", "seed", *UNSET}
 
 
 def open_run(
@@ -91,7 +91,7 @@ def open_run(
 
 
 def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str], same: set[str]) -> None:
-    before = stored.provenance.identity
+    before = {**UNSET, **stored.provenance.identity}
     changes = [
         f"{what} ({before[what]}, not {now[what]})" if what in _SHORT_ENOUGH_TO_SHOW else what
         for what in now

@@ -36,7 +36,7 @@ class Fit:
         dataset, own = setup.dataset, dict(params)
         balance = own.pop("balance", setup.balance)
         used = in_split(dataset.data, "train") | (in_split(dataset.data, "validation") & with_validation)
-        training = dataset.training(np.flatnonzero(used & dataset.complete), setup.target.positive_label)
+        training = dataset.training(dataset.final_rows(used), setup.target.positive_label)
         rows, weight = balanced(np.arange(len(training.truth)), training.truth, training.weight, balance, [setup.seed])
         features = training.features if balance is None else training.features[rows]
 

@@ -9,12 +9,15 @@ import numpy as np
 import polars as pl
 
 from frametune.tuning.models.columns import is_text, is_wide, unnamed, with_levels
-from frametune.tuning.models.describe import describe
+from frametune.tuning.models.describe import describe, plain
 from frametune.tuning.models.fingerprint import text_hash
 from frametune.tuning.models.forms import AS_IT_IS
 from frametune.tuning.problem.dataset import Dataset, pick
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
+
+UNSET = {"window": "None"}
+"""The settings that a stored run may lack, because it is older than they are."""
 
 
 def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
@@ -29,6 +32,8 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "positive label": repr(setup.target.positive_label),
         "balance": repr(setup.balance),
         "seed": repr(setup.seed),
+        "window": repr(plain(resampling.window)),
+        **({} if resampling.times is None else {"time column": digest([resampling.times])}),
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
         "table": _digest_of_features(dataset) if with_features else "",
