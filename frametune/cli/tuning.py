@@ -43,8 +43,11 @@ def tune(
     balance: Annotated[
         Literal["weight", "under", "over"] | None, Option(help="Even out the classes of the rows fitted on.")
     ] = None,
-    search: Annotated[Literal["grid", "random", "race"], Option(help="How to go through the grid.")] = "grid",
+    search: Annotated[Literal["grid", "random", "race", "bayes"], Option(help="How to go through the grid.")] = "grid",
     n_candidates: Annotated[int | None, Option(help="How many candidates to draw from the grid.")] = None,
+    timeout: Annotated[
+        str | None, Option(help="For each model, start no candidate after this long, such as 10m.", metavar="SPAN")
+    ] = None,
     train: Annotated[float, Option(help="The share to train on, unless FILE has a split or folds.")] = 0.75,
     k: Annotated[int, Option("--k", "-k", help="The number of folds, unless FILE has them.")] = 5,
     repeats: flags.Repeats = 1,
@@ -113,6 +116,7 @@ def tune(
         window=as_span(window),
         search=search,
         n_candidates=n_candidates,
+        timeout=timeout,
         db=db,
         if_exists=if_exists,
         save_predictions=save_predictions,

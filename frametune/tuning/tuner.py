@@ -18,6 +18,7 @@ from frametune.tuning.problem.setup import Setup, check_folds_have_classes, make
 from frametune.tuning.runs.continuing import open_run
 from frametune.tuning.runs.run import Run
 from frametune.tuning.runs.skipping import warn_of_skipped_classes
+from frametune.tuning.search.budget import Timeout, deadline_of
 from frametune.tuning.search.candidates import Grid
 from frametune.tuning.search.job import Job
 from frametune.tuning.search.rounds import refuse_if_all_failed, run_search, warn_of_failures
@@ -43,6 +44,7 @@ def tune(
     window: Span | None = None,
     search: str = "grid",
     n_candidates: int | None = None,
+    timeout: Timeout | None = None,
     db: Db | None = None,
     name: str | None = None,
     if_exists: str = "continue",
@@ -66,14 +68,17 @@ def tune(
         balance: "weight", "under" or "over" evens out the classes of the rows fitted on. It may be a grid key.
         time: The column that says when each row happened, for `window`.
         window: Fit only on the rows this recent, such as "2y", in each fold and in the final fit.
-        search: "grid"; "random"; or "race", which stops fitting candidates that are clearly beaten.
-        n_candidates: How many to draw from the grid, which may then hold SciPy distributions. 20 for "random".
+        search: "grid"; "random"; "race", which stops fitting candidates that are clearly beaten; or "bayes", which
+            proposes candidates near those that did well.
+        n_candidates: How many to draw from the grid, which may then hold SciPy distributions. For "random"
+            and "bayes" the default is 20.
+        timeout: Start no candidate after this long: seconds, or a span such as "10m".
         db: The results file. Without one, results stay in memory.
         name: The run's name in the file; by default the model's class.
         if_exists: "continue" keeps the finished fits of a run of that name; "replace" erases it.
         save_predictions: Whether to store every candidate's out-of-fold predictions.
         n_jobs: The number of worker processes, as in joblib.
-        seed: For random search, `balance`, and every `random_state` of the model that is None.
+        seed: For the search, `balance`, and every `random_state` of the model that is None.
 
     >>> import polars as pl, frametune as ft
     >>> x = [i / 2 for i in range(12)]
@@ -81,6 +86,7 @@ def tune(
     >>> ft.tune(ft.LinearReg(), data, "y", grid={"penalty": [1, 0.01, 0.1]}).best()
     {'penalty': 0.01}
     """
+    deadline = deadline_of(timeout)
     seed, n_jobs = plain(seed), plain(n_jobs)
     _check_options(search, if_exists, n_jobs, seed)
     searcher = SEARCHES[search](grid, n_candidates, seed)
@@ -115,7 +121,7 @@ def tune(
 
     store, name = open_store(db), title(model) if name is None else name
     with write_run(store, name) as writer:
-        enrol, scored = open_run(
+        enrol, scored, searcher.stored = open_run(
             writer,
             setup,
             candidates,
@@ -124,7 +130,7 @@ def tune(
             save_predictions=save_predictions,
         )
         job = Job(setup, save_predictions=save_predictions)
-        numbered, errors = run_search(searcher, job, writer, enrol, scored, n_jobs=n_jobs, name=name)
+        numbered, errors = run_search(searcher, job, writer, enrol, scored, n_jobs=n_jobs, deadline=deadline, name=name)
         fits = sum(number in numbered for number, _ in scored)
         refuse_if_all_failed(errors, fits)
     warn_of_failures(errors, fits)

@@ -114,7 +114,7 @@ def test_random_search_samples_a_grid_too_large_to_list():
         (Ridge(), {"grid": []}, "no candidates"),
         (Ridge(), {"grid": [1, 2]}, "dict of lists"),
         (Ridge(), {"grid": {"alhpa": [1]}}, "Did you mean 'alpha'"),
-        (Ridge(), {"search": "bayes"}, "no search"),
+        (Ridge(), {"search": "anneal"}, "no search"),
         (Ridge(), {"n_candidates": 3}, "search='random'"),
         (make_pipeline(StandardScaler(), Ridge()), {"grid": {"alpha": [1]}}, "Call it 'ridge__alpha'"),
         (make_pipeline(Ridge()), {"grid": {"ridge": [Ridge(), GaussianNB()]}}, "mixes classifiers"),

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import frametune as ft
-from frametune.tuning.search.searches import SEARCHES, Search, Trial
+from frametune.tuning.search.base import Search, Trial
+from frametune.tuning.search.searches import SEARCHES
 from tests.tuning.tables import Constant, notes, tune
 
 DATA = pl.DataFrame({"x": [0.5] * 4, "y": [5.0] * 4, "fold": [1, 2] * 2})

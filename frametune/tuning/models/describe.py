@@ -7,7 +7,7 @@ import json
 import math
 import types
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ from sklearn.frozen import FrozenEstimator
 
 from frametune.tuning.models.fingerprint import behaviour, content_hash, is_users_own, own_methods, text_hash
 from frametune.tuning.models.shortcut import Params
+
+Described: TypeAlias = Mapping[str, str]
+"""A candidate as a results file holds it."""
 
 _NO_EFFECT_ON_RESULTS = {"memory", "n_jobs", "verbose"}
 _LONGEST_ARRAY_SHOWN = 100
@@ -61,6 +64,10 @@ def describe(value: Any, _within: tuple[int, ...] = (), seen: dict[int, object] 
     if is_estimator(value) and not isinstance(value, FrozenEstimator):
         return f"{type(value).__name__}({', '.join(settings(value, part))}){_code_of(type(value), part)}"
     return _describe_object(value, part)
+
+
+def described(params: Params) -> Described:
+    return {name: describe(value) for name, value in params.items()}
 
 
 def _describe_object(value: Any, part: Callable[[Any], str]) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 
 from frametune.errors import FrametuneError
 from frametune.store import Provenance, RunInfo, RunWriter, StoredRun
-from frametune.tuning.models.describe import as_json
+from frametune.tuning.models.describe import Described, as_json
 from frametune.tuning.models.estimators import title
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.dataset import beside
@@ -35,8 +35,8 @@ def open_run(
     on_disk: bool,
     replace: bool,
     save_predictions: bool,
-) -> tuple[Enrol, Scored]:
-    """The way to add candidates to the run, and the fits that it has already. `candidates` are only checked."""
+) -> tuple[Enrol, Scored, Sequence[Described]]:
+    """The way to add candidates to the run, and the fits and candidates that it has. Those given are only checked."""
     now = identity(setup, with_features=on_disk)
     definitions = {entry.name: definition(entry) for entry in setup.scorer.entries}
     # A run in which nothing ever worked has nothing to protect, and the user is here to mend it.
@@ -87,7 +87,7 @@ def open_run(
         writer.add_candidates(dict(zip(numbers, map(as_json, new), strict=True)), updated)
         return numbers
 
-    return enrol, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}
+    return enrol, _catch_up(writer, stored, rescored, setup, save_predictions) if stored else {}, earlier.candidates
 
 
 def _check_same(stored: StoredRun, now: Mapping[str, str], definitions: Mapping[str, str], same: set[str]) -> None:

@@ -13,7 +13,7 @@ from frametune import linear
 from frametune.errors import listing
 from frametune.store import StoredRun
 from frametune.tuning.models.columns import is_text, reads_as_numbers
-from frametune.tuning.models.describe import Opaque, describe, restore
+from frametune.tuning.models.describe import Opaque, described, restore
 from frametune.tuning.models.estimators import configured, has_like_members, kind_of, parts
 from frametune.tuning.models.forms import AS_IT_IS
 from frametune.tuning.models.inputs import Layout, Own
@@ -42,14 +42,14 @@ def change_since_release(stored: StoredRun, setup: Setup, candidates: Sequence[P
         averaged = entry.averages and entry.keywords.keys() & {"average", "labels", "positive"} == {"average"}
         if is_one_of_many and averaged and entry.name in stored.directions:
             return f"averaged {entry.name} over all the classes, and not over the positive one and the rest"
-    described = [{name: describe(value) for name, value in params.items()} for params in candidates]
+    texts_now = [described(params) for params in candidates]
     earlier = stored.provenance.candidates
-    again = [params for params, text in zip(candidates, described, strict=True) if text in earlier] or [{}]
+    again = [params for params, text in zip(candidates, texts_now, strict=True) if text in earlier] or [{}]
     kinds = {kind_of(each): {name: value for name, value in each.items() if name != "balance"} for each in again}
     if any(has_like_members(setup.model, params, seed=setup.seed) for params in kinds.values()):
         return "gave the like members of an ensemble one seed"
     models = [configured(setup.model, params, seed=setup.seed) for params in kinds.values()]
-    known = {text for params in described for text in params.values()}
+    known = {text for params in texts_now for text in params.values()}
     has_unknown_part = any(isinstance(restore(text), Opaque) for each in earlier for text in {*each.values()} - known)
 
     if setup.forms == [AS_IT_IS]:

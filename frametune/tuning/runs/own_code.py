@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.catalogue import CATALOGUE, Entry
 from frametune.store import CodeRecord, Provenance, StoredRun
-from frametune.tuning.models.describe import describe
+from frametune.tuning.models.describe import describe, described
 from frametune.tuning.models.reach import Reach, follow
 from frametune.tuning.models.shortcut import Params
 from frametune.tuning.problem.scoring import definition
@@ -51,7 +51,7 @@ class OwnCode:
         for params in candidates:
             reach = follow(params)
             current |= reach.digests
-            self._find(params, _described(params), reach)
+            self._find(params, described(params), reach)
         self._check_left_out(sorted(itertools.chain(*self._unclaimed.values())), current)
         if self._doubts:
             warn(
@@ -61,7 +61,7 @@ class OwnCode:
 
     def number(self, params: Params) -> int:
         """That of the same candidate in the run, or else the next."""
-        text, reach = _described(params), follow(params)
+        text, reach = described(params), follow(params)
         if number := self._find(params, text, reach):
             return number
         self.described.append(text)
@@ -125,10 +125,6 @@ def has_stored_values(stored: StoredRun, entry: Entry) -> bool:
         return before == follow(value).digests
     same = stored.provenance.definitions.get(entry.name) == definition(entry)
     return same and not _not_described(value, follow(value).relies_on)
-
-
-def _described(params: Params) -> dict[str, str]:
-    return {name: describe(value) for name, value in params.items()}
 
 
 def _not_described(value: object, parts: Sequence[tuple[str, object]]) -> list[str]:

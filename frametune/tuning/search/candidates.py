@@ -28,14 +28,20 @@ def expand(grid: Grid, n_candidates: int | None, seed: int) -> list[Params]:
     >>> expand([{"a": [1, 2], "b": ["x"]}, {"b": ["x"], "a": [2]}], n_candidates=None, seed=0)
     [{'a': 1, 'b': 'x'}, {'a': 2, 'b': 'x'}]
     """
-    parts = [{name: _choices(name, values) for name, values in part.items()} for part in _parts(grid)]
-    if not parts:
-        raise FrametuneError("The grid has no candidates. Give some, or leave grid out to score the model as it is.")
+    parts = grid_parts(grid)
     found = _combinations(parts) if n_candidates is None else _sample(parts, n_candidates, seed)
     distinct: dict[str, Params] = {}
     for params in found:
         distinct.setdefault(identify(params), params)
     return list(distinct.values())
+
+
+def grid_parts(grid: Grid) -> list[Params]:
+    """The grid as dicts, with a list of values or a distribution for each parameter."""
+    parts: list[Params] = [{name: _choices(name, values) for name, values in part.items()} for part in _parts(grid)]
+    if not parts:
+        raise FrametuneError("The grid has no candidates. Give some, or leave grid out to score the model as it is.")
+    return parts
 
 
 def _parts(grid: Grid) -> Sequence[Mapping[str, Any]]:
@@ -83,7 +89,7 @@ def _combinations(parts: Sequence[Params]) -> list[Params]:
     if names := _distributions(parts):
         raise FrametuneError(
             f"The grid has a distribution for {names[0]!r}. "
-            "Draw from it with n_candidates= and search='random' or 'race', or list its values."
+            "Draw from it with n_candidates= and search='random', 'race' or 'bayes', or list its values."
         )
     _refuse_too_many(_size(parts))
     return [dict(zip(part, values, strict=True)) for part in parts for values in itertools.product(*part.values())]

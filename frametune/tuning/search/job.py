@@ -45,6 +45,8 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
+Shared: TypeAlias = tuple[str | None, str, str]
+"""A balance, a preprocessing, and the parameters that cannot differ within a batch."""
 Runner: TypeAlias = Callable[[Sequence[Batch]], Generator[Outcome]]
 """Gives the outcomes of batches as they finish. Closing the generator stops the work."""
 
@@ -67,22 +69,23 @@ class Job:
 
     def batches(self, candidates: Mapping[int, Params], fits: Iterable[tuple[int, FoldId]]) -> list[Batch]:
         """These (candidate, fold) pairs in batches, ordered so that neighbours share their rows."""
-        plans: dict[int, tuple[str | None, str, str, Params]] = {}
-        groups = defaultdict[tuple[FoldId, str | None, str, str], dict[int, Params]](dict)
-        usual = self.route.varies(self.model)
+        shared: dict[int, Shared] = {}
+        groups = defaultdict[tuple[FoldId, Shared], dict[int, Params]](dict)
         for number, at in fits:
-            if number not in plans:
-                params = dict(candidates[number])
-                balance = params.pop("balance", self.balance)
-                varies = usual
-                if any(map(is_estimator, params.values())) or "steps" in params:
-                    varies = self.route.varies(configured(self.model, params, seed=self.seed))
-                fixed = identify({name: value for name, value in params.items() if name not in varies})
-                plans[number] = balance, preprocessing_key(self.model, params), fixed, params
-            balance, preprocessing, fixed, shared_params = plans[number]
-            groups[at, balance, preprocessing, fixed][number] = shared_params
-        batches = [Batch(*key[:3], members) for key, members in groups.items()]
+            if number not in shared:
+                shared[number] = self.shared_work(candidates[number])
+            groups[at, shared[number]][number] = _of_model(candidates[number])
+        batches = [Batch(at, *work[:2], members) for (at, work), members in groups.items()]
         return sorted(batches, key=lambda batch: batch.rows_key)
+
+    def shared_work(self, candidate: Params) -> Shared:
+        """Equal for the candidates that go into one batch."""
+        params, model = _of_model(candidate), self.model
+        if any(map(is_estimator, params.values())) or "steps" in params:
+            model = configured(model, params, seed=self.seed)
+        varies = self.route.varies(model)
+        fixed = identify({name: value for name, value in params.items() if name not in varies})
+        return candidate.get("balance", self.balance), preprocessing_key(self.model, params), fixed
 
     def prepare(self, batch: Batch) -> Prepared | None:
         """The batch's rows after preprocessing. None if that fails, which `run` will report."""
@@ -140,6 +143,10 @@ class Job:
             others = self.others[held_out] if self.others.width else self.others
             self._latest = latest = key, fold, self.observed[held_out], others
         return latest[1:]
+
+
+def _of_model(candidate: Params) -> Params:
+    return {name: value for name, value in candidate.items() if name != "balance"}
 
 
 def failures(candidates: Iterable[int], at: FoldId, error: Exception) -> list[Outcome]:

@@ -39,7 +39,7 @@ def start_workers(job: Job, n_jobs: int | None, batches: int) -> Iterator[Runner
         with on_cluster(backend.client, backend.submit_kwargs, pack(job).tobytes()) as run:
             yield lambda some: run(_bounded(job, some))
         return
-    workers = 1 if job.route.in_process else min(joblib.effective_n_jobs(n_jobs), batches)
+    workers = min(most_workers(job, n_jobs), batches)
     if workers <= 1:
         yield lambda some: (outcome for batch in some for outcome in job.run(batch))
         return
@@ -54,6 +54,19 @@ def start_workers(job: Job, n_jobs: int | None, batches: int) -> Iterator[Runner
         ) from error
     finally:
         _opened.clear()
+
+
+def most_workers(job: Job, n_jobs: int | None) -> int:
+    return 1 if job.route.in_process else max(int(joblib.effective_n_jobs(n_jobs)), 1)
+
+
+def enough_for(workers: int, folds: int) -> int:
+    """The fewest candidates whose fits leave the workers idle for at most a tenth of a round.
+
+    >>> enough_for(1, 5), enough_for(2, 5), enough_for(16, 5), enough_for(4, 1)
+    (1, 2, 3, 4)
+    """
+    return next(count for count in range(1, workers + 1) if -count * folds % workers <= count * folds / 9)
 
 
 def pack(value: object) -> NDArray[np.uint8]:
