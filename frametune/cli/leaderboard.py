@@ -1,14 +1,17 @@
 """What `tune` and `demo` print about their runs."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 import frametune as ft
-from frametune.cli.output import show
+from frametune.cli.output import say, show, working
+from frametune.errors import FrametuneError
 
 _SHOWN = 5
+_RESAMPLES = 300
 _BOARD = """
     SELECT run, candidate, params::VARCHAR AS params, metric, mean AS value, std_err, n, rank, main_metric
     FROM ft_leaderboard JOIN (SELECT run, main_metric FROM ft_runs) USING (run)
@@ -17,7 +20,9 @@ _BOARD = """
 """
 
 
-def announce(runs: list["ft.Run"], db: Path, format: str, *, test: bool) -> "ft.Fit | None":
+def announce(
+    runs: list["ft.Run"], db: Path, format: str, *, test: bool, cluster: Sequence[str] = ()
+) -> "ft.Fit | None":
     """Print the leaderboards. Only the best run on the folds is tested, so the test plays no part in the choice."""
     from frametune.store import read
 
@@ -28,7 +33,8 @@ def announce(runs: list["ft.Run"], db: Path, format: str, *, test: bool) -> "ft.
     losses = pl.concat(run._results.losses().with_columns(run=pl.lit(run.name)) for run in runs)
     firsts = firsts.join(losses, on=["run", "metric", "candidate"], how="left", maintain_order="left")
     best = firsts.sort("loss", nulls_last=True, maintain_order=True).row(0, named=True)
-    fit = next(run for run in runs if run.name == best["run"]).last_fit() if test else None
+    by_name = {run.name: run for run in runs}
+    fit = by_name[best["run"]].last_fit() if test else None
 
     if format != "table":
         parts = [board.drop("main_metric").with_columns(rows=pl.lit("folds"))]
@@ -45,12 +51,24 @@ def announce(runs: list["ft.Run"], db: Path, format: str, *, test: bool) -> "ft.
             "std_err",
         )
         show(top, title=f"{name}: the best {top.height} of {rows.height} candidates, on the folds")
+        if rows.height > 1:
+            _show_corrected(by_name[name], rows["metric"][0], cluster)
     if len(runs) > 1:
         differences = ft.compare_runs(runs, metrics=[best["metric"]]).drop("value", "baseline_value", "n")
         show(differences, title="Each model's best candidate against the first model's, fold by fold")
     if fit:
         show(fit.metrics, title=f"{best['run']} with {_readable(best['params'])}, on the test rows")
     return fit
+
+
+def _show_corrected(run: "ft.Run", metric: str, cluster: Sequence[str]) -> None:
+    try:
+        with working("Resampling"):
+            corrected = run.corrected(metric, cluster=cluster, resamples=_RESAMPLES)
+    except FrametuneError as error:
+        say(f"The best score is flattered by having been chosen. {str(error).partition('. ')[0]}.")
+    else:
+        show(corrected, title=f"{run.name}: the best score, corrected for having been chosen")
 
 
 def _readable(params: str) -> str:

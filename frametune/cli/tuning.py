@@ -127,7 +127,7 @@ def tune(
     for each, (estimator, _) in presets.items():
         title = name if name and len(models) == 1 else f"{name or truth}-{each}"
         runs.append(ft.tune(estimator, data, truth, grid=grids[each], name=title, **options))
-    announce(runs, db, format, test="split" in data.columns and (data["split"] == "test").any())
+    announce(runs, db, format, test="split" in data.columns and (data["split"] == "test").any(), cluster=listed(group))
     with working("Writing the report"):
         ft.report(db, page)
     say(f"\nThe results are in {db}, and the report is {page}.")

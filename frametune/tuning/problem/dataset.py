@@ -113,9 +113,9 @@ def read_dataset(
     with_pandas: bool,
 ) -> Dataset:
     outcomes = [truth] if weight is None else [truth, weight]
-    given, excluded, kept = _names(features), _names(exclude), _names(keep)
+    given, excluded, kept = as_names(features), as_names(exclude), as_names(keep)
     timed = [] if time is None else [time]
-    named = _names([*outcomes, *timed, *given, *excluded, *kept])
+    named = as_names([*outcomes, *timed, *given, *excluded, *kept])
     frame = collect(data, caller="tune", columns=named, labels=[truth] * classification, positive=positive)
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to fit. Check its source and filters.")
@@ -146,12 +146,12 @@ def read_dataset(
     return Dataset(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes, time)
 
 
-def _names(names: Names) -> list[str]:
+def as_names(names: Names) -> list[str]:
     if names is None:
         return []
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in listed):
-        raise FrametuneError("tune takes columns by name. Add an expression to the table first, with with_columns.")
+        raise FrametuneError("Give columns by name. Add an expression to the table first, with with_columns.")
     return list(dict.fromkeys(listed))
 
 

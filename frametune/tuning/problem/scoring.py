@@ -58,13 +58,15 @@ class Scorer:
         for entry in entries:
             check_suits(entry, target)
         task = _RunTask(target)
-        measures = list(Plan(task, entries).measures(task.models[0]))
+        self.measures = measures = list(Plan(task, entries).measures(task.models[0]))
         self._standings = {each.entry.name: found for each in measures if (found := standing(each))}
-        self._expressions = [_expression(each, weighted) for each in [*measures, *self._standings.values()]]
+        self.weight = column(_OURS + "weight") if weighted else None
+        self._expressions = [_expression(each, self.weight) for each in [*measures, *self._standings.values()]]
         self.names = [expression.meta.output_name() for expression in self._expressions]
         """Of the metrics, and of the standings that rank candidates in place of some of them."""
-        self.main = self._standings.get(entries[0].name, measures[0]).entry.name
-        """The name of what candidates are ranked by."""
+        self.ranking = self._standings.get(entries[0].name, measures[0])
+        """What candidates are ranked by."""
+        self.main = self.ranking.entry.name
         read = (name for expression in self._expressions for name in expression.meta.root_names())
         self.other_columns = list(dict.fromkeys(name for name in read if name and not name.startswith(_OURS)))
         """The columns of the user's table that the metrics read, such as the time of `mase`."""
@@ -76,11 +78,14 @@ class Scorer:
         target, entries, weighted = self._recipe
         return {entry.name: Scorer(target, [entry], weighted) for entry in entries}
 
+    def rows(self, predictions: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+        """The table that the measures read."""
+        columns = [values.alias(_OURS + values.name) for values in predictions.iter_columns()]
+        return pl.DataFrame([*columns, *others.iter_columns()])
+
     def __call__(self, predictions: pl.DataFrame, others: pl.DataFrame) -> dict[str, float | None]:
         """`predictions` has `truth`, `weight` if weighted, `estimate` and any scores, with nothing missing."""
-        columns = [values.alias(_OURS + values.name) for values in predictions.iter_columns()]
-        rows = pl.DataFrame([*columns, *others.iter_columns()]).lazy()
-        values = rows.select(self._expressions).collect(engine="in-memory")
+        values = self.rows(predictions, others).lazy().select(self._expressions).collect(engine="in-memory")
         if values.height != 1:
             raise FrametuneError("A metric gave a value for each row. Its expression must aggregate them to one.")
         scored = values.row(0, named=True)
@@ -121,6 +126,6 @@ def _input(name: str, dtype: pl.DataType, shown: str) -> Input:
     return Input(column(_OURS + name), dtype, f"Column {shown!r}")
 
 
-def _expression(measure: Measure, weighted: bool) -> pl.Expr:
-    rows = Rows(column(_OURS + "weight") if weighted else None, None)
+def _expression(measure: Measure, weight: pl.Expr | None) -> pl.Expr:
+    rows = Rows(weight, None)
     return rows.guarded(measure.over(rows)).cast(pl.Float64).alias(measure.entry.name)

@@ -32,7 +32,7 @@ def rescore(stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.Data
     scored: Rescored = {}
     refused: dict[str, dict[Key, str]] = {entry.name: {} for entry in scorer.entries}
     one_by_one = cache(scorer.one_by_one)
-    for key, rows, others in _predictions(stored, scorer, fits, data):
+    for key, rows, others in fold_predictions(stored, scorer, fits, data):
         try:
             scored[key] = scorer(rows, others)
         except pl.exceptions.PolarsError:
@@ -57,7 +57,7 @@ def _report_refusals(stored: StoredRun, name: str, causes: Mapping[Key, str], *,
     warn(f"{name} refuses predictions of candidate {candidates}, which therefore cannot win by it. {cause}")
 
 
-def _predictions(
+def fold_predictions(
     stored: StoredRun, scorer: Scorer, fits: pl.DataFrame, data: pl.DataFrame | None
 ) -> Iterator[tuple[Key, pl.DataFrame, pl.DataFrame]]:
     """Each fit's predictions and the scorer's other columns, read a few candidates at a time."""

@@ -3,7 +3,7 @@
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, warn
-from frametune.metrics.catalogue import Entry, Metric, Metrics, as_list, loss, resolve
+from frametune.metrics.catalogue import CATALOGUE, Entry, Metric, Metrics, as_list, loss, resolve
 from frametune.store import STANDING, StoredRun
 from frametune.tuning.models.reach import identify
 from frametune.tuning.problem.scoring import Scorer
@@ -95,6 +95,21 @@ class Results:
         own = kept[kept["row"].search_sorted(rows["row"])].drop("row")
         predicted = [rows.get_column(name) for name in ["estimate", *self._target.score_columns]]
         return rows.select("row", *KEY).cast(pl.Int64).hstack(own).hstack(predicted)
+
+    def scorer(self, metrics: Metrics | None, given: Metrics | None) -> Scorer:
+        """For these metrics, where the run's own come with their functions, or else are among those `given`."""
+        offered = [each for each in as_list(given) if isinstance(each, Metric)] if given is not None else []
+        at_hand = [*(self._setup.scorer.entries if self._setup else []), *(resolve(offered) if offered else [])]
+        entries = []
+        for name, entry in self._wanted(metrics).items():
+            known = [CATALOGUE[name]] if name in CATALOGUE else []
+            same = (each for each in [*at_hand, *known] if each.name == name and has_stored_values(self._stored, each))
+            if (entry := entry or next(same, None)) is None:
+                raise FrametuneError(
+                    f"A results file does not hold the function of {name!r}. Pass the ft.Metric itself in metrics."
+                )
+            entries.append(entry)
+        return Scorer(self._target, entries, weighted=self._stored.provenance.weighted)
 
     def _wanted(self, metrics: Metrics | None) -> dict[str, Entry | None]:
         """Each metric by name, with None where the stored values are all there are."""

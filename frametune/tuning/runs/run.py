@@ -11,9 +11,11 @@ from frametune.metrics.catalogue import Metric, Metrics
 from frametune.store import Db, StoredRun, open_store, read_run
 from frametune.tuning.models.describe import Opaque, plain, restore
 from frametune.tuning.models.shortcut import Params
+from frametune.tuning.problem.dataset import Names
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.runs.choice import choose
+from frametune.tuning.runs.correction import Correction
 from frametune.tuning.runs.fit import Fit
 from frametune.tuning.runs.rescoring import KEY
 from frametune.tuning.runs.results import Results
@@ -82,6 +84,27 @@ class Run:
         `simpler` says what is simple, the most important first: `{"penalty": "higher"}`.
         """
         return dict(self._candidates[self._choose(metric, rule, simpler, limit)])
+
+    def corrected(
+        self,
+        metrics: Metrics | None = None,
+        *,
+        ci: float = 0.95,
+        cluster: Names = None,
+        resamples: int = 1000,
+        seed: int = 0,
+    ) -> pl.DataFrame:
+        """`metric mean corrected lower upper`: the best candidate's score, and that score corrected for the choice.
+
+        Each resample of the out-of-fold rows chooses its own best candidate by the main metric, which is scored
+        on the rows that the resample left out. Nothing is refitted. `cluster` names the column, or columns, whose
+        rows are drawn together: give it the `group` of the folds.
+        """
+        data = self._setup.dataset.data if self._setup else None
+        correction, results = Correction(self._stored, data, ci, cluster, resamples, seed), self._results
+        main, shown = (results.scorer(each, metrics) for each in (next(iter(self._stored.info.metrics)), metrics))
+        contenders = results.complete(main.entries[0].name, "standing")["candidate"].to_list()
+        return correction.table(main, shown, contenders, self._choose(), results.summary(metrics))
 
     def fit_best(
         self,
