@@ -54,7 +54,7 @@ def simulate(areas: Sequence[float], count: int, copies: int, seed: int) -> pl.D
 
 
 if __name__ == "__main__":
-    tables = int(sys.argv[1]) if sys.argv[1:] else 100
+    tables = int(sys.argv[1]) if sys.argv[1:] else 50
     print("| candidates | true | `mean` | `corrected` | its standard error | 95% interval covers |")
     print("|---" * 6 + "|")
     for title, setting in SETTINGS.items():

@@ -127,6 +127,20 @@ class Encoding:
         levels = [encoder.indicators(column) for encoder, column in pairs if isinstance(encoder, Text)]
         return Design(dense, sparse.vstack(levels, format="csr") if levels else None, self.centre)
 
+    def moments(self, columns: Sequence[Column], share: Floats) -> tuple[Floats, Floats]:
+        """The mean and the variance of each term in any rows. `share` is each row's part of the total weight."""
+        means, variances = [], []
+        for encoder, column in zip(self.encoders, columns, strict=True):
+            if isinstance(encoder, Text):
+                shares = np.bincount(encoder.codes(column), share, len(encoder.levels) + 1)[encoder.skipped : -1]
+                means += [*shares]
+                variances += [*(shares * (1 - shares))]
+            else:
+                values = encoder.filled(column)
+                means.append(values @ share)
+                variances.append((values - means[-1]) ** 2 @ share)
+        return np.array(means), np.array(variances)
+
     def in_term_order(self, coefficients: Floats) -> Floats:
         """Coefficients of the design's columns, where numbers come first, in the order of `terms`."""
         is_level = [isinstance(encoder, Text) for encoder in self.encoders for _ in encoder.terms]

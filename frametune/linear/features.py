@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal["numbers", "dates", "times", "text", "nothing"]
 MOST_COEFFICIENTS = 5_000
 """The solvers hold a square matrix with a row per coefficient: 200 MB at this size."""
 
-_MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = 86_400e6
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,10 @@ def _read_series(series: pl.Series) -> Column:
     if dtype.is_numeric() or dtype == pl.Boolean:
         return Column(name, "numbers", series.cast(pl.Float64).to_numpy())
     if dtype in (pl.Date, pl.Datetime):
-        return Column(name, "dates", series.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY)
+        return Column(name, "dates", series.dt.epoch("us").to_numpy() / MICROSECONDS_A_DAY)
     if dtype in (pl.Duration, pl.Time):
         microseconds = series.cast(pl.Duration("us")).to_physical()
-        return Column(name, "times", microseconds.to_numpy() / _MICROSECONDS_A_DAY)
+        return Column(name, "times", microseconds.to_numpy() / MICROSECONDS_A_DAY)
     raise FrametuneError(
         f"Column {name!r} has type {dtype}, which a linear model cannot use. "
         "Turn it into numbers or text, or leave it out."

@@ -15,7 +15,7 @@ from frametune.plot.curves import (
     roc_curve,
 )
 from frametune.plot.drifting import drift
-from frametune.plot.fits import coefficients, predictions
+from frametune.plot.fits import coefficients, importance, predictions
 from frametune.plot.segments import compare, evaluate, weak_slices
 from frametune.plot.thresholds import threshold_metrics
 
@@ -30,6 +30,7 @@ __all__ = [
     "drift",
     "evaluate",
     "gain_curve",
+    "importance",
     "lift_curve",
     "metrics",
     "pr_curve",

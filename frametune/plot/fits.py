@@ -1,4 +1,4 @@
-"""A fitted model's coefficients, and observed against predicted values."""
+"""A fitted model's coefficients and importances, and observed against predicted values."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,10 +18,9 @@ def coefficients(result: Any, *, terms: int = 25) -> Chart:
     """The largest coefficients of a `Fit`, or of the frame from its `coefficients()`, without the intercept.
 
     `terms` is the most bars to draw; with more terms than that, zeros are only counted.
-    Coefficients are in the units of their features.
+    Coefficients are in the units of their features, unless they are from `coefficients(standardized=True)`.
     """
-    if not isinstance(terms, int) or terms < 1:
-        raise FrametuneError(f"terms must be a whole number of at least 1, not {terms!r}.")
+    _check_count("terms", terms)
     if callable(getattr(type(result), "coefficients", None)):
         result = result.coefficients()
     rows, keys = read(result, "Fit.coefficients", labels=["term"], numbers=["coefficient"])
@@ -50,9 +49,44 @@ def coefficients(result: Any, *, terms: int = 25) -> Chart:
     notes = [f"The largest {largest.height} of {sizes.height:,}"] if largest.height < sizes.height else []
     if zeros := (sizes["size"] == 0).sum():
         notes.append(f"{zeros:,} {'is' if zeros == 1 else 'are'} exactly zero")
-    heading = theme.title("Coefficients", ". ".join([*notes, "In the units of each feature"]))
+    is_standardized = isinstance(result, pl.DataFrame) and vars(result).get("_standardized")
+    unit = "Per standard deviation of each term" if is_standardized else "In the units of each feature"
+    heading = theme.title("Coefficients", ". ".join([*notes, unit]))
     size = theme.scaled(rows, 420, 0)[0], 19 * largest.height
     return theme.assemble(rows, [bars, theme.guide(x=0)], heading, size)
+
+
+def importance(result: Any, *, features: int = 25) -> Chart:
+    """The features that matter most, from `Fit.importance`. `features` is the most bars to draw."""
+    _check_count("features", features)
+    rows, keys = read(result, "Fit.importance", labels=["feature"], numbers=["importance"], optional=["std_err"])
+    rows = panels(rows, keys).sort("importance", descending=True, nulls_last=True, maintain_order=True)
+    every = rows.select(pl.col("feature").unique(maintain_order=True))
+    rows = label(
+        every.head(features).join(rows, on="feature", maintain_order="left"), "item", [Key("feature", "feature")]
+    )
+    rows = rows.with_columns(
+        lower=pl.col("importance") - pl.col("std_err"), upper=pl.col("importance") + pl.col("std_err")
+    )
+
+    base = alt.Chart().encode(theme.items(levels(rows, "item")))
+    bars = base.mark_bar(height=12, cornerRadiusEnd=2, color=theme.PALETTE[0]).encode(
+        theme.x("importance", "How much worse the metric gets", zero=True).stack(None),
+        tooltip=theme.tooltips(rows, panel="Group", item="Feature", importance="Importance", std_err="Standard error"),
+    )
+    layers, notes = [bars, theme.guide(x=0)], ["Each column is shuffled in turn"]
+    if rows["std_err"].count():
+        layers.append(base.mark_rule(color="black").encode(x="lower:Q", x2="upper:Q"))
+        notes.append("Lines are a standard error each way")
+    if every.height > features:
+        notes.insert(0, f"The largest {features} of {every.height:,}")
+    size = theme.scaled(rows, 420, 0)[0], 19 * min(every.height, features)
+    return theme.assemble(rows, layers, theme.title("Importance", ". ".join(notes)), size)
+
+
+def _check_count(name: str, count: object) -> None:
+    if not isinstance(count, int) or count < 1:
+        raise FrametuneError(f"{name} must be a whole number of at least 1, not {count!r}.")
 
 
 def predictions(

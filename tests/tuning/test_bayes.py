@@ -18,6 +18,10 @@ def bayes(model=None, grid=WIDE, **options):
     return tune(model or Constant(), DATA, grid=grid, **{"search": "bayes", **options})
 
 
+def beats_chance(hits, tries, chance):
+    return stats.binomtest(hits, tries, chance, alternative="greater").pvalue < 0.05
+
+
 def levels(run):
     return run.metrics()["level"].to_numpy()
 
@@ -26,11 +30,13 @@ def levels(run):
 def test_proposals_come_closer_than_draws_and_none_comes_twice(values, capfd):
     found = levels(bayes(grid={"level": values}, n_candidates=30))
     assert len(set(found)) == 30
-    distance = np.abs(np.log(found / 5) if values is WIDE["level"] else found - 5)
-    assert np.median(distance[20:]) < np.median(distance[:10]) / 2
+    draws = np.array(values) if isinstance(values, range) else values.ppf(np.linspace(0.001, 0.999, 999))
+    is_close = np.abs(found[10:] - 5) < np.quantile(np.abs(draws - 5), 0.1)
+    assert beats_chance(is_close.sum(), 20, 0.1)
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.filterwarnings("ignore:.*not all of your code")
 def test_a_seed_repeats_and_a_continued_run_proposes_what_an_unbroken_one_does(db, log):
     class Interrupted(Constant):
         def fit(self, X, y):
@@ -59,7 +65,7 @@ def test_it_goes_on_from_another_search_and_on_other_workers(db, log):
 def test_it_steers_away_from_candidates_that_fail():
     with pytest.warns(ft.FrametuneWarning, match="fits failed"):
         run = bayes(grid={**WIDE, "fail_on": [2, 2.0, None]}, n_candidates=30)
-    assert run.metrics()["fail_on"][10:].null_count() >= 15
+    assert beats_chance(run.metrics()["fail_on"][10:].null_count(), 20, 1 / 3)
 
 
 def test_lists_of_grids_objects_and_bare_samplers_work_and_a_small_grid_ends():

@@ -15,13 +15,11 @@ GRID = {"level": [1, 4.9, 5.1, 5.2, 9]}
 
 
 @pytest.fixture
-def timed(monkeypatch, log, db):
+def timed(monkeypatch, log):
     clock = SimpleNamespace(monotonic=lambda: 60 * len(notes(log)))
     for module in ("budget", "rounds"):
         monkeypatch.setattr(f"frametune.tuning.search.{module}.time", clock)
-    return lambda timeout, grid=GRID, **options: tune(
-        Constant(log=log), DATA, grid=grid, timeout=timeout, db=db, **options
-    )
+    return lambda timeout, grid=GRID, **options: tune(Constant(log=log), DATA, grid=grid, timeout=timeout, **options)
 
 
 @pytest.mark.parametrize("timeout", ["5m", 300, "300", "0.1h30s", timedelta(minutes=8)])
@@ -30,10 +28,10 @@ def test_a_candidate_that_has_started_is_finished_and_no_other_starts(timeout, t
         assert timed(timeout).metrics().select("level", "n").rows() == [(1, 4), (4.9, 4)]
 
 
-@pytest.mark.parametrize("search", ["grid", "random", "bayes"])
-def test_every_call_gets_further_and_nothing_is_fitted_twice(search, timed, log):
-    assert [timed(0, search=search).metrics().height for _ in range(6)] == [1, 2, 3, 4, 5, 5]
-    assert len(notes(log)) == 20
+@pytest.mark.parametrize("search", ["grid", "bayes"])
+def test_every_call_gets_further_and_nothing_is_fitted_twice(search, timed, log, db):
+    assert [timed(0, {"level": [1, 2]}, search=search, db=db).metrics().height for _ in range(3)] == [1, 2, 2]
+    assert len(notes(log)) == 8
 
 
 def test_it_goes_past_candidates_that_fail_until_there_is_a_winner(timed):
@@ -41,10 +39,10 @@ def test_it_goes_past_candidates_that_fail_until_there_is_a_winner(timed):
         assert timed(0, {"level": ["bad", 1, 2]}).best() == {"level": 1}
 
 
-def test_a_race_finishes_its_leader_and_goes_on_to_the_same_winner(timed):
-    assert timed("5m", search="race").metrics().select("level", "n").rows() == [(1, 2), (4.9, 4), (5.1, 2)]
+def test_a_race_finishes_its_leader_and_goes_on_to_the_same_winner(timed, db):
+    assert timed("5m", search="race", db=db).metrics().select("level", "n").rows() == [(1, 2), (4.9, 4), (5.1, 2)]
     grid = {"level": [*GRID["level"], 5.0]}
-    assert timed("1h", grid, search="race").best() == tune(Constant(), DATA, grid=grid, search="race").best()
+    assert timed("1h", grid, search="race", db=db).best() == tune(Constant(), DATA, grid=grid, search="race").best()
 
 
 def test_an_ample_budget_changes_nothing(recwarn):

@@ -50,10 +50,7 @@ class Dataset:
 
     def truths(self, rows: Rows) -> pl.Series:
         """Floats, or labels in a type that scikit-learn takes."""
-        truth = unnamed(self.take([self.truth], rows).to_series())
-        if not self.classification:
-            return truth.cast(pl.Float64)
-        return truth.cast(pl.String if is_text(truth.dtype) else pl.Int64 if is_wide(truth.dtype) else truth.dtype)
+        return as_truth(self.take([self.truth], rows).to_series(), self.classification)
 
     def observed(self, rows: Rows) -> pl.DataFrame:
         """`truth`, and `weight` if there is one."""
@@ -130,13 +127,9 @@ def read_dataset(
     if features is None:
         _refuse_ids(frame, chosen)
 
-    _check_truth(frame.get_column(truth), classification)
-    if weight is not None:
-        _check_weight(frame.get_column(weight))
-    complete = np.all([_present(unnamed(frame.get_column(name))) for name in outcomes], axis=0)
+    complete = complete_rows(frame, truth, weight, classification)
     resampling = read_resampling(frame, complete, time, window)
-    if missing := frame.height - int(complete.sum()):
-        warn(f"Left out {missing:,} of {frame.height:,} rows that have no {' or '.join(map(repr, outcomes))}.")
+    warn_of_incomplete(complete, outcomes)
 
     used_up = set(chosen) - {*kept, *outcomes} | {"fold"}
     carried = [name for name in frame.columns if name not in used_up]
@@ -144,6 +137,28 @@ def read_dataset(
     codes = codes_of(own.own, chosen)
     own = own if with_pandas else Features(own.frame)
     return Dataset(frame, truth, weight, chosen, carried, complete, resampling, classification, own, codes, time)
+
+
+def as_truth(column: pl.Series, classification: bool) -> pl.Series:
+    truth = unnamed(column)
+    if not classification:
+        return truth.cast(pl.Float64)
+    return truth.cast(pl.String if is_text(truth.dtype) else pl.Int64 if is_wide(truth.dtype) else truth.dtype)
+
+
+def complete_rows(frame: pl.DataFrame, truth: str, weight: str | None, classification: bool) -> NDArray[np.bool_]:
+    """Checks the truth and the weight, and tells which rows have both."""
+    _check_truth(frame.get_column(truth), classification)
+    complete = _present(unnamed(frame.get_column(truth)))
+    if weight is None:
+        return complete
+    _check_weight(frame.get_column(weight))
+    return complete & _present(unnamed(frame.get_column(weight)))
+
+
+def warn_of_incomplete(complete: NDArray[np.bool_], outcomes: Sequence[str]) -> None:
+    if missing := len(complete) - int(complete.sum()):
+        warn(f"Left out {missing:,} of {len(complete):,} rows that have no {' or '.join(map(repr, outcomes))}.")
 
 
 def as_names(names: Names) -> list[str]:

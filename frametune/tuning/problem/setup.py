@@ -62,8 +62,8 @@ def warn_of_inflated_probabilities(scorer: Scorer) -> None:
     if calibrated := [entry.name for entry in scorer.entries if entry.family is Family.PROBABILITY]:
         warn(
             f"balance inflates the probabilities of rare classes, so {listing(calibrated)} will count against "
-            "it. Compare on 'roc_auc' or 'average_precision', or leave balance out and move the threshold "
-            "with ft.best_threshold.",
+            "it. Compare on 'roc_auc' or 'average_precision', and mend the final model's probabilities with "
+            "fit_best(calibrate='isotonic'). Or leave balance out, and move the threshold with threshold=.",
             AdviceWarning,
         )
 

@@ -70,7 +70,8 @@ class Target:
 
     def including(self, unseen: list[Any]) -> "Target":
         """The target with more labels, which the model rules out."""
-        assert self.labels is not None
+        if self.labels is None or not unseen:
+            return self
         labels = pl.concat([self.labels, pl.Series(unseen, dtype=self.labels.dtype)]).sort()
         positive = None if self.positive is None else labels.to_list().index(self.positive_label)
         return replace(self, labels=labels, positive=positive)

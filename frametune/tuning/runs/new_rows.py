@@ -1,24 +1,27 @@
 """Reads a table to predict, with its features as they were in training."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from frametune.errors import FrametuneError, warn
+from frametune.errors import FrametuneError, listing, warn
 from frametune.sources import Data, as_pandas, with_text_as_written
 from frametune.tuning.models.columns import Codes, is_text, unnamed, with_levels
 from frametune.tuning.models.inputs import Form, Layout
-from frametune.tuning.models.shortcut import Features
-from frametune.tuning.problem.dataset import collect, features_of
+from frametune.tuning.models.shortcut import Features, Rows
+from frametune.tuning.problem.dataset import as_truth, collect, complete_rows, features_of, warn_of_incomplete
+from frametune.tuning.problem.target import Target
 
 
 def read_new_rows(
-    data: Data, types: pl.Schema, codes: Codes, layout: Layout, form: Form
+    data: Data, types: pl.Schema, codes: Codes, layout: Layout, form: Form, *, caller: str, others: Sequence[str] = ()
 ) -> tuple[pl.DataFrame, Features]:
-    """The whole table, and its features."""
+    """The whole table, and its features. It must have the `others` too."""
     file = with_text_as_written(data, [name for name in layout.levels if name not in codes])
-    frame = collect(file or data, caller="augment", columns=list(types))
+    frame = collect(file or data, caller=caller, columns=list(dict.fromkeys([*types, *others])))
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
     features = features_of(frame, list(types), as_pandas(data) if form.own_types else None)
@@ -27,6 +30,29 @@ def read_new_rows(
         columns = [_as_before_saving(values, types[values.name], layout) for values in columns]
     columns = [_as_fitted(values, types[values.name]) for values in columns]
     return frame, replace(features, frame=pl.DataFrame(columns))
+
+
+def read_outcomes(frame: pl.DataFrame, target: Target, weight: str | None) -> tuple[pl.DataFrame, Rows]:
+    """`truth` and any `weight` as in training, and the positions of the rows that have them."""
+    labels = target.labels
+    complete = complete_rows(frame, target.truth, weight, labels is not None)
+    if not complete.any():
+        raise FrametuneError(f"No row has a value in {target.truth!r}, so nothing can be scored. Give rows that do.")
+    warn_of_incomplete(complete, [name for name in (target.truth, weight) if name is not None])
+    rows = np.flatnonzero(complete)
+    truth = as_truth(frame.get_column(target.truth)[rows], labels is not None)
+    if labels is not None:
+        same = (
+            truth.cast(labels.dtype, strict=False) if labels.dtype != pl.Boolean or truth.dtype != pl.String else None
+        )
+        if same is None or same.has_nulls() or not same.is_in(labels.implode()).any():
+            raise FrametuneError(
+                f"Column {target.truth!r} holds {listing(truth.unique().sort())}, and the model knows "
+                f"{listing(labels)}. Recode it as it was in training."
+            )
+        truth = same
+    weights = {} if weight is None else {"weight": unnamed(frame.get_column(weight))[rows].cast(pl.Float64)}
+    return pl.DataFrame({"truth": truth, **weights}), rows
 
 
 def _as_fitted(values: pl.Series, fitted: pl.DataType) -> pl.Series:

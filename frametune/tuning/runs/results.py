@@ -85,16 +85,20 @@ class Results:
         return self.summary(metric, of).filter(n=len(self._stored.info.folds)).drop_nulls("mean")
 
     def predictions(self, candidate: int | None) -> pl.DataFrame:
-        worked = self._stored.worked if candidate is None else self._stored.worked.filter(candidate=candidate)
-        if worked.is_empty():
-            raise FrametuneError("No fit of that candidate has succeeded. See run.failures().")
-        kept = self._stored.kept() if worked["has_predictions"].all() else None
-        if kept is None:
-            raise FrametuneError(f"The run was made with save_predictions=False. {_NO_PREDICTIONS}.")
-        rows = self._stored.predictions(None if candidate is None else [candidate])
+        rows, kept = self.out_of_fold(candidate), self._stored.kept()
+        assert kept is not None, "rows are stored with the predictions"
         own = kept[kept["row"].search_sorted(rows["row"])].drop("row")
         predicted = [rows.get_column(name) for name in ["estimate", *self._target.score_columns]]
         return rows.select("row", *KEY).cast(pl.Int64).hstack(own).hstack(predicted)
+
+    def out_of_fold(self, candidate: int | None) -> pl.DataFrame:
+        """As `StoredRun.predictions` gives them."""
+        worked = self._stored.worked if candidate is None else self._stored.worked.filter(candidate=candidate)
+        if worked.is_empty():
+            raise FrametuneError("No fit of that candidate has succeeded. See run.failures().")
+        if not worked["has_predictions"].all():
+            raise FrametuneError(f"The run was made with save_predictions=False. {_NO_PREDICTIONS}.")
+        return self._stored.predictions(None if candidate is None else [candidate])
 
     def scorer(self, metrics: Metrics | None, given: Metrics | None) -> Scorer:
         """For these metrics, where the run's own come with their functions, or else are among those `given`."""

@@ -16,6 +16,7 @@ from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
 from frametune.tuning.runs.choice import choose
 from frametune.tuning.runs.correction import Correction
+from frametune.tuning.runs.decision import Method, Threshold, learn_decision
 from frametune.tuning.runs.fit import Fit
 from frametune.tuning.runs.rescoring import KEY
 from frametune.tuning.runs.results import Results
@@ -114,9 +115,18 @@ class Run:
         simpler: Simpler = None,
         limit: float = 2.0,
         with_validation: bool = False,
+        with_test: bool = False,
+        calibrate: Method = None,
+        threshold: Threshold = None,
     ) -> Fit:
-        """The candidate that `best` chooses, fitted on all training rows, and on request the validation rows."""
-        return self._fit(self._choose(metric, rule, simpler, limit), with_validation)
+        """The candidate that `best` chooses, fitted on all training rows.
+
+        `with_validation` adds the validation rows, and `with_test` takes every row, for the model that ships.
+        `calibrate` is "isotonic" or "sigmoid". `threshold` is a number, or options of `best_threshold` such as
+        `{"maximize": "f1"}`. Both are learned from the candidate's out-of-fold predictions, and kept in the `Fit`.
+        """
+        parts = None if with_test else _parts(with_validation)
+        return self._fit(self._choose(metric, rule, simpler, limit), parts, calibrate, threshold)
 
     def last_fit(
         self,
@@ -126,6 +136,8 @@ class Run:
         simpler: Simpler = None,
         limit: float = 2.0,
         with_validation: bool = False,
+        calibrate: Method = None,
+        threshold: Threshold = None,
     ) -> Fit:
         """As `fit_best`, with `.metrics` and `.predictions` on the test rows.
 
@@ -140,7 +152,7 @@ class Run:
                 "Set some aside with ft.add_split before tuning, or call fit_best() to fit without a test."
             )
         candidate = self._choose(metric, rule, simpler, limit)
-        fitted = self._fit(candidate, with_validation)
+        fitted = self._fit(candidate, _parts(with_validation), calibrate, threshold)
         fitted._look_at(setup, np.flatnonzero(test))
         looks = self._earlier_looks()
         self._stored.add_test(candidate, fitted.metrics)
@@ -195,7 +207,8 @@ class Run:
             )
         return self._setup
 
-    def _fit(self, candidate: int, with_validation: bool) -> Fit:
+    def _fit(self, candidate: int, parts: list[str] | None, calibrate: Method, threshold: Threshold) -> Fit:
+        """On these parts of the split, or on every row."""
         setup, params = self._live(), self._candidates[candidate]
         for name, value in params.items():
             if isinstance(value, Opaque):
@@ -203,7 +216,14 @@ class Run:
                     f"The chosen candidate comes from an earlier grid, with {name}={value}, which a results "
                     "file cannot hold. Call ft.tune again with that value in the grid."
                 )
-        return Fit(setup, params, with_validation=with_validation)
+        decision = learn_decision(setup, lambda: self._results.out_of_fold(candidate), calibrate, threshold)
+        data = setup.dataset.data
+        offered = np.any([in_split(data, part) for part in parts], axis=0) if parts else np.ones(data.height, bool)
+        return Fit(setup, params, setup.dataset.final_rows(offered), *decision)
+
+
+def _parts(with_validation: bool) -> list[str]:
+    return ["train", "validation"] if with_validation else ["train"]
 
 
 def load_run(db: Db, name: str) -> Run:
