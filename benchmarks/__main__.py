@@ -16,6 +16,7 @@ TOPICS = [
     "drift",
     "linear",
     "tuning",
+    "search",
     "records",
     "memory",
     "spark",

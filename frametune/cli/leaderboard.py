@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -21,7 +22,7 @@ _BOARD = """
 
 
 def announce(
-    runs: list["ft.Run"], db: Path, format: str, *, test: bool, cluster: Sequence[str] = ()
+    runs: list["ft.Run"], db: Path, format: str, *, test: bool, cluster: Sequence[str] = (), **decision: Any
 ) -> "ft.Fit | None":
     """Print the leaderboards. Only the best run on the folds is tested, so the test plays no part in the choice."""
     from frametune.store import read
@@ -34,7 +35,7 @@ def announce(
     firsts = firsts.join(losses, on=["run", "metric", "candidate"], how="left", maintain_order="left")
     best = firsts.sort("loss", nulls_last=True, maintain_order=True).row(0, named=True)
     by_name = {run.name: run for run in runs}
-    fit = by_name[best["run"]].last_fit() if test else None
+    fit = by_name[best["run"]].last_fit(**decision) if test else None
 
     if format != "table":
         parts = [board.drop("main_metric").with_columns(rows=pl.lit("folds"))]
@@ -57,7 +58,9 @@ def announce(
         differences = ft.compare_runs(runs, metrics=[best["metric"]]).drop("value", "baseline_value", "n")
         show(differences, title="Each model's best candidate against the first model's, fold by fold")
     if fit:
-        show(fit.metrics, title=f"{best['run']} with {_readable(best['params'])}, on the test rows")
+        calibrated = ", calibrated" if fit.calibration else ""
+        cut = "" if fit.threshold is None else f", cut at {fit.threshold:.4g}"
+        show(fit.metrics, title=f"{best['run']} with {_readable(best['params'])}{calibrated}{cut}, on the test rows")
     return fit
 
 

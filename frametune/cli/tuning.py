@@ -14,10 +14,12 @@ from frametune.cli.flags import as_label, as_span, file_flags, given, listed, na
 from frametune.cli.leaderboard import announce
 from frametune.cli.output import Format, say, working
 from frametune.errors import FrametuneError, listing, unknown
+from frametune.metrics.catalogue import resolve
 from frametune.sources import File, column_names, open_table
 from frametune.sources.files import HAND_SAVED, PLACING, find_files
 
 _MOST_CLASSES = 20
+_MOST_ROUNDS = 1000
 
 
 @takes(file=file_flags)
@@ -43,10 +45,19 @@ def tune(
     balance: Annotated[
         Literal["weight", "under", "over"] | None, Option(help="Even out the classes of the rows fitted on.")
     ] = None,
+    early_stopping: Annotated[
+        int | None, Option(help="Stop boosting after this many rounds without gain.", metavar="ROUNDS")
+    ] = None,
     search: Annotated[Literal["grid", "random", "race", "bayes"], Option(help="How to go through the grid.")] = "grid",
     n_candidates: Annotated[int | None, Option(help="How many candidates to draw from the grid.")] = None,
     timeout: Annotated[
         str | None, Option(help="For each model, start no candidate after this long, such as 10m.", metavar="SPAN")
+    ] = None,
+    calibrate: Annotated[
+        Literal["isotonic", "sigmoid"] | None, Option(help="Calibrate the tested model's probabilities.")
+    ] = None,
+    threshold: Annotated[
+        str | None, Option(help="The tested model's cut: a number, or a metric to maximise.", metavar="CUT")
     ] = None,
     train: Annotated[float, Option(help="The share to train on, unless FILE has a split or folds.")] = 0.75,
     k: Annotated[int, Option("--k", "-k", help="The number of folds, unless FILE has them.")] = 5,
@@ -98,11 +109,20 @@ def tune(
     classification = task == "classification" if task else _is_classification(data[truth], models, positive)
     models = list(dict.fromkeys(models)) or ["logistic" if classification else "linear"]
     presets = {each: preset(each, classification=classification) for each in models}
+    if early_stopping is not None:
+        if "boosting" not in presets:
+            raise FrametuneError("--early-stopping goes with --model boosting.")
+        presets["boosting"][1]["model__max_iter"] = [_MOST_ROUNDS]
     grids = _grids(presets, grid or [])
     if classification and not time:
         placing.setdefault("strata", truth)
     spans = given(gap=as_span(gap), horizon=as_span(horizon))
     data = _resampled(data, placing, spans, train=train, k=k, repeats=repeats, seed=seed)
+
+    test = "split" in data.columns and (data["split"] == "test").any()
+    decision = given(calibrate=calibrate, threshold=_as_threshold(threshold))
+    if decision and not (test and classification and save_predictions):
+        raise FrametuneError(f"--{min(decision)} needs a truth of labels, test rows and stored predictions.")
 
     options = given(
         features=listed(features),
@@ -112,7 +132,7 @@ def tune(
         positive=as_label(positive, data.lazy(), truth),
         weight=weight,
         balance=balance,
-        time=time if window else None,
+        time=time if window or early_stopping else None,
         window=as_span(window),
         search=search,
         n_candidates=n_candidates,
@@ -126,8 +146,9 @@ def tune(
     runs = []
     for each, (estimator, _) in presets.items():
         title = name if name and len(models) == 1 else f"{name or truth}-{each}"
-        runs.append(ft.tune(estimator, data, truth, grid=grids[each], name=title, **options))
-    announce(runs, db, format, test="split" in data.columns and (data["split"] == "test").any(), cluster=listed(group))
+        patience = early_stopping if each == "boosting" else None
+        runs.append(ft.tune(estimator, data, truth, grid=grids[each], name=title, early_stopping=patience, **options))
+    announce(runs, db, format, test=test, cluster=listed(group), **decision)
     with working("Writing the report"):
         ft.report(db, page)
     say(f"\nThe results are in {db}, and the report is {page}.")
@@ -176,6 +197,13 @@ def _grids(
         for model in owners:
             grids[model][parameters[model][name]] = [_literal(value) for value in listed([values])]
     return grids
+
+
+def _as_threshold(text: str | None) -> float | dict[str, str] | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return {"maximize": resolve([str(text)])[0].name}
 
 
 def _is_tunable(key: str, estimator: Any) -> bool:

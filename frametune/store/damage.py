@@ -12,7 +12,8 @@ import duckdb
 from frametune.errors import FrametuneError, listing
 from frametune.store import pending, tables
 
-_MAY_LACK = {"lower", "upper", "weight", "score", "scores", "n_positive", "n_unlabelled"}
+_MAY_LACK = {"lower", "upper", "weight", "score", "scores", "n_positive", "n_unlabelled", "rounds"}
+_LATER = {"tests": {"threshold", "calibration"}}
 # For batches without checksums: a table, a condition on its rows, and the tables of which one is then written too.
 _WRITTEN_TOGETHER = [
     ("erased_records", "true", ["records"]),
@@ -122,7 +123,12 @@ def _gaps(batch: Path) -> Iterator[str]:
         tables.create(connection)
         connection.execute("CREATE TABLE _ft_erased_runs (run VARCHAR); CREATE TABLE _ft_erased_records (name VARCHAR)")
         for table, rows in sources.items():
-            if {*connection.table(f"_ft_{table}").columns} - _MAY_LACK - {*connection.sql(f"FROM {rows}").columns}:
+            if (
+                {*connection.table(f"_ft_{table}").columns}
+                - _MAY_LACK
+                - _LATER.get(table, set())
+                - {*connection.sql(f"FROM {rows}").columns}
+            ):
                 yield f"{table}.parquet lacks columns"
             if connection.sql(f"SELECT DISTINCT batch FROM {rows}").fetchall() not in ([(batch.name,)], []):
                 yield f"{table}.parquet is not as it was written"

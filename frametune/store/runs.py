@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.errors import FrametuneError, unknown
+from frametune.evaluation import Calibration
 from frametune.store.database import Store
 from frametune.store.tables import fetch, literal
 
@@ -88,11 +89,11 @@ class StoredRun:
     candidates: pl.DataFrame
     """`candidate params dropped`, with `params` as JSON text."""
     fits: pl.DataFrame
-    """`candidate repeat fold error seconds has_predictions`; `error` is null for a fit that worked."""
+    """`candidate repeat fold error seconds has_predictions rounds`; `error` is null for a fit that worked."""
     fold_metrics: pl.DataFrame
     """`candidate repeat fold metric value`"""
     tests: pl.DataFrame
-    """`candidate metric value n recorded_at`; the rows of one look share their time."""
+    """`candidate metric value n recorded_at threshold calibration`; the rows of one look share their time."""
 
     @property
     def provenance(self) -> Provenance:
@@ -132,10 +133,19 @@ class StoredRun:
         parts = self._query(f"SELECT parquet FROM _ft_kept WHERE run = {literal(self.name)} ORDER BY part")
         return pl.concat(map(pl.read_parquet, parts["parquet"])) if parts.height else None
 
-    def add_test(self, candidate: int, metrics: pl.DataFrame) -> None:
-        """Record one look at the test rows, given as `metric value n`."""
+    def add_test(
+        self,
+        candidate: int,
+        metrics: pl.DataFrame,
+        *,
+        threshold: float | None = None,
+        calibration: Calibration | None = None,
+    ) -> None:
+        """Record one look at the test rows, given as `metric value n`, and how scores became labels."""
         rows = metrics.select("metric", pl.col("value").cast(pl.Float64), pl.col("n").cast(pl.Int64))
         rows = rows.with_columns(candidate=pl.lit(candidate, pl.Int32), recorded_at=now(), run=pl.lit(self.name))
+        fields_as_json = pl.lit(calibration and json.dumps(asdict(calibration)), pl.String)
+        rows = rows.with_columns(threshold=pl.lit(threshold, pl.Float64), calibration=fields_as_json)
         with self.store.read(self.name) as connection:
             self._check_not_replaced(connection)
         self.store.write({"tests": rows})

@@ -56,12 +56,17 @@ TABLES = {
     "candidates": _of_run(
         "run VARCHAR, candidate INTEGER, params VARCHAR, dropped BOOLEAN", candidates=("run", "candidate")
     ),
-    "fits": _of_run(f"{_FIT_COLUMNS}, error VARCHAR, seconds DOUBLE, has_predictions BOOLEAN", fits=_FIT),
+    "fits": _of_run(
+        f"{_FIT_COLUMNS}, error VARCHAR, seconds DOUBLE, has_predictions BOOLEAN, rounds INTEGER", fits=_FIT
+    ),
     "fold_metrics": _of_run(f"{_FIT_COLUMNS}, metric VARCHAR, value DOUBLE", fold_metrics=(*_FIT, "metric")),
     "predictions": _of_run(f'{_FIT_COLUMNS}, "row" BIGINT, estimate DOUBLE, score DOUBLE, scores DOUBLE[]'),
     "truths": _of_run('run VARCHAR, "row" BIGINT, truth DOUBLE, weight DOUBLE', kept=_RUN),
     "kept": _of_run("run VARCHAR, part INTEGER, parquet BLOB", kept=_RUN),
-    "tests": _of_run("run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP"),
+    "tests": _of_run(
+        "run VARCHAR, candidate INTEGER, metric VARCHAR, value DOUBLE, n BIGINT, recorded_at TIMESTAMP,"
+        " threshold DOUBLE, calibration VARCHAR"
+    ),
     "records": _of_record("name VARCHAR, details VARCHAR", records=("name",)),
     "evaluations": _of_group(
         "metric VARCHAR, threshold DOUBLE, value DOUBLE, lower DOUBLE, upper DOUBLE, n BIGINT, weight_sum DOUBLE,"

@@ -59,7 +59,7 @@ _FIXED = {
         FROM _ft_losses
     """,
     "ft_fold_metrics": f"""
-        SELECT run, candidate, params::JSON AS params, repeat, fold, metric, value, seconds, error
+        SELECT run, candidate, params::JSON AS params, repeat, fold, metric, value, seconds, error, rounds
         FROM _ft_fold_metrics
         JOIN _ft_candidates USING (run, candidate)
         JOIN _ft_fits USING (run, candidate, repeat, fold)
@@ -67,7 +67,8 @@ _FIXED = {
     """,
     "ft_test_metrics": """
         SELECT run, candidate, params::JSON AS params, metric, value, n, recorded_at,
-            dense_rank() OVER (PARTITION BY run ORDER BY recorded_at) AS look
+            dense_rank() OVER (PARTITION BY run ORDER BY recorded_at) AS look,
+            threshold, calibration::JSON AS calibration
         FROM _ft_tests JOIN _ft_candidates USING (run, candidate)
     """,
     "ft_evaluations": """

@@ -22,7 +22,7 @@ _SAVE_EVERY, _MERGE_EVERY = 1.0, 15.0
 _MOST_BUFFERED_VALUES = 2_000_000
 _KEPT_ROWS_PER_PART = 250_000
 _SCHEMAS: dict[str, dict[str, Any]] = {
-    "fits": {**FIT_KEY, "error": pl.String, "seconds": pl.Float64, "has_predictions": pl.Boolean},
+    "fits": {**FIT_KEY, "error": pl.String, "seconds": pl.Float64, "has_predictions": pl.Boolean, "rounds": pl.Int32},
     "fold_metrics": {**FIT_KEY, "metric": pl.String, "value": pl.Float64},
 }
 
@@ -51,7 +51,7 @@ class RunWriter:
         self._predicted: set[tuple[int, ...]] = set()
         self._frames: dict[str, pl.DataFrame] = {}
         self._candidates: dict[int, bool] = {}
-        self._fits: dict[tuple[int, int, int], tuple[str | None, float, Mapping[str, float | None]]] = {}
+        self._fits: dict[tuple[int, int, int], tuple[str | None, float, int | None, Mapping[str, float | None]]] = {}
         self._predictions: dict[tuple[int, int, int], HeldOut] = {}
         self._buffered_values = 0
         self._failed = False
@@ -118,6 +118,7 @@ class RunWriter:
         metrics: Mapping[str, float | None] | None = None,
         predictions: HeldOut | None = None,
         error: str | None = None,
+        rounds: int | None = None,
     ) -> None:
         """One finished fit, or with `error` a failed one. The arrays must not be changed afterwards.
 
@@ -127,7 +128,7 @@ class RunWriter:
         key = (candidate, repeat, fold)
         values = dict.fromkeys(self._info.metrics) if metrics is None else metrics
         with self._lock:
-            self._fits[key] = (error, seconds, values)
+            self._fits[key] = (error, seconds, rounds, values)
             if predictions is not None and key not in self._predicted:
                 self._predictions[key] = predictions
                 self._predicted.add(key)
@@ -160,8 +161,8 @@ class RunWriter:
             candidates = [(number, self._params[number], dropped) for number, dropped in self._candidates.items()]
             schema = {"candidate": pl.Int32, "params": pl.String, "dropped": pl.Boolean}
             batch["candidates"] = pl.DataFrame(candidates, schema, orient="row")
-        for key, (error, seconds, metrics) in self._fits.items():
-            rows["fits"].append((*key, error, seconds, key in self._predicted))
+        for key, (error, seconds, rounds, metrics) in self._fits.items():
+            rows["fits"].append((*key, error, seconds, key in self._predicted, rounds))
             for metric, value in metrics.items():
                 rows["fold_metrics"].append((*key, metric, None if value is None or math.isnan(value) else value))
         batch |= {table: pl.DataFrame(rows[table], _SCHEMAS[table], orient="row") for table in rows}

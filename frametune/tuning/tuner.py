@@ -12,6 +12,7 @@ from frametune.tuning.models.describe import plain
 from frametune.tuning.models.estimators import title, variants, weight_keyword
 from frametune.tuning.models.forms import are_linear, forms_for
 from frametune.tuning.models.shortcut import Estimator
+from frametune.tuning.models.stopping import booster_of
 from frametune.tuning.problem.balance import check_balance
 from frametune.tuning.problem.dataset import Names, read_dataset
 from frametune.tuning.problem.setup import Setup, check_folds_have_classes, make_scorer, read_target
@@ -42,6 +43,7 @@ def tune(
     balance: str | None = None,
     time: str | None = None,
     window: Span | None = None,
+    early_stopping: int | None = None,
     search: str = "grid",
     n_candidates: int | None = None,
     timeout: Timeout | None = None,
@@ -66,8 +68,10 @@ def tune(
         positive: The label of interest. Boolean, 0/1 and -1/+1 labels need none.
         weight: A column of case weights, for the fit and for the metrics.
         balance: "weight", "under" or "over" evens out the classes of the rows fitted on. It may be a grid key.
-        time: The column that says when each row happened, for `window`.
+        time: The column that says when each row happened, for `window` and `early_stopping`.
         window: Fit only on the rows this recent, such as "2y", in each fold and in the final fit.
+        early_stopping: For LightGBM, XGBoost and histogram boosting: stop after this many rounds without gain on
+            some of the fitting rows, which are set aside. The final fit takes the median number of rounds.
         search: "grid"; "random"; "race", which stops fitting candidates that are clearly beaten; or "bayes", which
             proposes candidates near those that did well.
         n_candidates: How many to draw from the grid, which may then hold SciPy distributions. For "random"
@@ -87,13 +91,15 @@ def tune(
     {'penalty': 0.01}
     """
     deadline = deadline_of(timeout)
-    seed, n_jobs = plain(seed), plain(n_jobs)
-    _check_options(search, if_exists, n_jobs, seed)
+    seed, n_jobs, early_stopping = plain(seed), plain(n_jobs), plain(early_stopping)
+    _check_options(search, if_exists, n_jobs, seed, early_stopping)
     searcher = SEARCHES[search](grid, n_candidates, seed)
     candidates = searcher.candidates
     if balance is not None and any("balance" in params for params in candidates):
         raise FrametuneError("balance is both an argument and a key of the grid. Keep one of them.")
     kinds = variants(model, ({k: v for k, v in each.items() if k != "balance"} for each in candidates), seed=seed)
+    for kind in kinds if early_stopping else []:
+        booster_of(kind)  # Refuses a model that cannot stop early.
     classification = is_classifier(kinds[0])
     balances = {check_balance(params.get("balance", balance), classification=classification) for params in candidates}
     dataset = read_dataset(
@@ -113,7 +119,7 @@ def tune(
     target = read_target(dataset, kinds, positive)
     scorer = make_scorer(dataset, target, metrics, balances)
     forms = forms_for(kinds, dataset.features_at(np.arange(dataset.data.height)), target.labels)
-    setup = Setup(clone(model), forms, dataset, target, scorer, balance, seed)
+    setup = Setup(clone(model), forms, dataset, target, scorer, balance, seed, early_stopping)
     if weight is not None or "weight" in balances:
         for kind in kinds:
             weight_keyword(kind)  # Refuses a model that takes no weights.
@@ -140,7 +146,9 @@ def tune(
     return run
 
 
-def _check_options(search: str, if_exists: str, n_jobs: object, seed: object) -> None:
+def _check_options(search: str, if_exists: str, n_jobs: object, seed: object, early_stopping: object) -> None:
+    if early_stopping is not None and (type(early_stopping) is not int or early_stopping < 1):
+        raise FrametuneError(f"early_stopping is {early_stopping!r}. Give the rounds to wait for a gain, such as 20.")
     if not isinstance(search, str) or search not in SEARCHES:
         raise unknown("search", search, SEARCHES)
     if if_exists not in _IF_EXISTS:

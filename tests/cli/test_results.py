@@ -10,6 +10,7 @@ import duckdb
 import polars as pl
 import pytest
 
+import frametune as ft
 from frametune.cli.demo import _command
 from tests.cli.conftest import DATA
 
@@ -24,6 +25,18 @@ def test_tune_reproduces_the_reference_grid(run):
     assert means == pytest.approx({row[:2]: row[2] for row in expected["penalty", "mixture", "mean"].rows()}, abs=1e-4)
     assert result.filter(rows="test")["value"].item() == pytest.approx(0.203, abs=5e-4)
     assert Path("frametune.html").is_file()
+
+
+def test_tune_stops_early_in_time_and_tests_a_calibrated_model(run):
+    back_test = "--time day --k 2 --horizon 10d --gap 1d --window 24d --early-stopping 3 --grid min_samples_leaf=5"
+    line = f"tune customers.csv --truth churn --positive yes --exclude id --model boosting {back_test} --n-jobs 1"
+    outcome = run(f"{line} --search bayes --n-candidates 2 --timeout 1h --calibrate sigmoid --threshold 0.3")
+    assert outcome.code == 0, outcome.err
+    assert "corrected for having been chosen" in outcome.out
+    assert "calibrated, cut at 0.3" in outcome.out
+    fits = run("sql --db frametune.duckdb 'FROM ft_fold_metrics' --format csv").table()
+    assert fits["rounds"].is_between(1, 999).sum() == fits.height > 0
+    assert ft.load_run("frametune.duckdb", "churn-boosting").predictions()["day"].n_unique() == 9 + 10
 
 
 def test_only_the_best_model_meets_the_test_rows(run):

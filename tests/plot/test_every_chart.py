@@ -56,6 +56,7 @@ def test_any_name_serves_as_column_label_and_metric(name):
 def test_no_name_breaks_out_of_a_saved_page(name):
     columns = {f"{name}!": name, "model": name, "baseline": name, "metric": name, "slice": name, "term": name}
     numbers = dict.fromkeys(["value", "overall", "difference", "mean", "coefficient"], 0.5)
+    assert name not in ft.plot.importance(pl.DataFrame({name: name, "feature": name, "importance": 0.5})).to_html()
     result = pl.DataFrame(columns | numbers)
     for draw in (ft.plot.evaluate, ft.plot.compare, ft.plot.weak_slices, ft.plot.tuning, ft.plot.coefficients):
         assert name not in draw(result).to_html()

@@ -65,10 +65,18 @@ def test_coefficients_are_the_largest_without_the_intercept():
         ft.plot.coefficients(table, terms=0)
 
 
+def test_importances_are_the_largest_first_with_their_errors():
+    table = pl.DataFrame({"feature": ["a", "b", "c"], "importance": [-0.1, 0.5, 0.2], "std_err": [0.1, 0.25, 0.1]})
+    chart = ft.plot.importance(table, features=2)
+    assert chart.data.select("item", "lower", "upper").rows() == [("b", 0.25, 0.75), ("c", 0.1, pytest.approx(0.3))]
+    assert "The largest 2 of 3" in " ".join(Drawing(chart).texts())
+
+
 def test_a_fit_draws_its_coefficients_and_predictions():
     data = pl.read_csv(DATA / "regression_200x50.csv")
     fit = ft.tune(ft.LinearReg(penalty=0.01, mixture=1), data, "y", n_jobs=1).last_fit()
     assert ft.plot.coefficients(fit).data["item"][0] == "V1"
+    assert "Per standard deviation" in ft.plot.coefficients(fit.coefficients(standardized=True)).to_json()
     assert len(Drawing(ft.plot.predictions(fit.predictions, "y")).items("symbol")) == 50
 
 

@@ -36,7 +36,7 @@ def size_parameter(model: Estimator) -> str | None:
 
 def predict_at_sizes(largest: Estimator, inputs: Any, sizes: Collection[int]) -> Iterator[tuple[int, Prediction]]:
     if type(largest) in _STAGED:
-        yield from _stages(largest, inputs, set(sizes))
+        yield from predict_in_stages(largest, inputs, sizes)
         return
     for size in sorted(set(sizes)):
         smaller = copy.copy(largest)
@@ -46,7 +46,8 @@ def predict_at_sizes(largest: Estimator, inputs: Any, sizes: Collection[int]) ->
         yield size, predict(smaller, inputs)
 
 
-def _stages(largest: Estimator, inputs: Any, wanted: set[int]) -> Iterator[tuple[int, Prediction]]:
+def predict_in_stages(largest: Estimator, inputs: Any, sizes: Collection[int]) -> Iterator[tuple[int, Prediction]]:
+    wanted = set(sizes)
     if is_classifier(largest):
         scored = zip(largest.staged_predict(inputs), largest.staged_predict_proba(inputs), strict=True)
         stages = (Prediction(labels, scores, largest.classes_) for labels, scores in scored)

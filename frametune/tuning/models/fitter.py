@@ -12,12 +12,13 @@ from sklearn.pipeline import Pipeline
 
 from frametune.tuning.models.describe import plain
 from frametune.tuning.models.ensembles import predict_at_sizes, size_parameter
-from frametune.tuning.models.estimators import configured, fit, kind_of, predict, seeded
+from frametune.tuning.models.estimators import configured, fit, kind_of, last_step, predict, seeded
 from frametune.tuning.models.forms import HeldOutError, Result, first_that_works
-from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
+from frametune.tuning.models.inputs import Form, Labels, Layout, numbered_as, relabelled
 from frametune.tuning.models.lightgbm_guard import guarded
 from frametune.tuning.models.reach import identify
 from frametune.tuning.models.shortcut import Estimator, Fold, Params, Prediction, Shortcut, Training
+from frametune.tuning.models.stopping import Labelled, booster_of, predict_at, steps_before
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Prepared:
     held_out: Any
     truth: Any
     labels: Labels
+    stopping: Any = None
 
 
 def has_preprocessing(model: Estimator) -> bool:
@@ -69,7 +71,7 @@ class Fitter(Shortcut):
         size = size_parameter(steps[0])
         counts = [plain(getattr(step, size)) if size else None for step in steps]
         sizes = {at: count for at, count in enumerate(counts) if type(count) is int and count > 0}
-        if len(sizes) < 2:
+        if len(sizes) < 2 or fold.stopping:
             sizes = {}
 
         for at, params in enumerate(candidates):
@@ -116,12 +118,13 @@ class Fitter(Shortcut):
         del latest  # The steps need the memory.
         inputs, held_out = (self._layout.inputs(form, self.training.features[at]) for at in (fold.fit, fold.held_out))
         truth, labels = form.truth(self.training.truth[fold.fit], inputs, self.training.positive)
-        rows = Prepared(form, inputs, held_out, truth, labels)
-        del inputs, held_out
+        stopping = fold.stopping and self._layout.inputs(form, self.training.features[fold.stopping.rows])
+        rows = Prepared(form, inputs, held_out, truth, labels, stopping)
+        del inputs, held_out, stopping
         if has_preprocessing(self.model):
             with seeded(self.seed):
                 for _, step in self._configured(params).steps[:-1]:
-                    rows = _transformed(rows, guarded(Pipeline([("step", step)])))
+                    rows = _transformed(rows, [each for _, each in guarded(Pipeline([("step", step)])).steps])
         return self.adopt(fold, params, rows)
 
     def _configured(self, params: Params) -> Estimator:
@@ -137,18 +140,37 @@ class Fitter(Shortcut):
             step = alone
         return fit(step, _own_copy(rows.fit), _own_copy(rows.truth), _own_copy(fold.weight), seed=self.seed), rows
 
+    def _fit_until_stopped(self, fold: Fold, params: Params, form: Form) -> tuple[Estimator, Prepared, int]:
+        assert fold.stopping is not None
+        shared, model = self._prepare(fold, params, form), guarded(Pipeline([("step", self._last_step(params))]))
+        rows = Prepared(**{name: _own_copy(value) for name, value in vars(shared).items()})
+        truth = numbered_as(self.training.truth[fold.stopping.rows], rows.labels)
+        with seeded(self.seed):
+            rows, booster = _transformed(rows, steps_before(model)), last_step(model)
+            fitted_on = Labelled(rows.fit, rows.truth, _own_copy(fold.weight))
+            watched = Labelled(rows.stopping, truth, _own_copy(fold.stopping.weight))
+            return booster, rows, booster_of(booster).fit(booster, fitted_on, watched, fold.stopping.patience)
+
     def _predict(self, fold: Fold, params: Params, form: Form) -> Prediction:
-        fitted, rows = self._fit(fold, params, form)
+        fitted, rows, rounds = (
+            self._fit_until_stopped(fold, params, form) if fold.stopping else (*self._fit(fold, params, form), None)
+        )
         try:
-            return relabelled(predict(fitted, _own_copy(rows.held_out)), rows.labels)
+            held_out = _own_copy(rows.held_out)
+            prediction = predict(fitted, held_out) if rounds is None else predict_at(fitted, held_out, rounds)
+            return relabelled(replace(prediction, rounds=rounds), rows.labels)
         except Exception as error:
             predict(fitted, _own_copy(rows.fit))
             raise HeldOutError from error
 
 
-def _transformed(rows: Prepared, steps: Pipeline) -> Prepared:
-    for _, step in steps.steps:
+def _transformed(rows: Prepared, steps: Sequence[Estimator]) -> Prepared:
+    for step in steps:
         if step is None or step == "passthrough":
+            continue
+        if hasattr(step, "fit_resample"):  # A sampler of imbalanced-learn changes the rows fitted on alone.
+            fitted_on, truth = step.fit_resample(rows.fit, rows.truth)
+            rows = replace(rows, fit=fitted_on, truth=truth)
             continue
         if hasattr(step, "fit_transform"):
             fitted_on = step.fit_transform(rows.fit, rows.truth)
@@ -156,7 +178,8 @@ def _transformed(rows: Prepared, steps: Pipeline) -> Prepared:
             step.fit(rows.fit, rows.truth)
             fitted_on = step.transform(rows.fit)
         try:
-            rows = replace(rows, fit=fitted_on, held_out=step.transform(rows.held_out))
+            stopping = None if rows.stopping is None else step.transform(rows.stopping)
+            rows = replace(rows, fit=fitted_on, held_out=step.transform(rows.held_out), stopping=stopping)
         except Exception as error:
             step.transform(rows.fit)
             raise HeldOutError from error

@@ -40,6 +40,14 @@ class Form:
         return pd.Series(values, index=inputs.index), labels
 
 
+def numbered_as(values: NDArray[Any], labels: Labels) -> NDArray[Any]:
+    """Further truths as the model is given them. Each must be among the labels."""
+    if labels is None:
+        return values
+    order = np.argsort(labels)
+    return order[np.searchsorted(labels, values, sorter=order)]
+
+
 def relabelled(prediction: Prediction, labels: Labels) -> Prediction:
     if labels is None:
         return prediction

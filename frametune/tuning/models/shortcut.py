@@ -39,6 +39,15 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Stopping:
+    """A booster stops after `patience` rounds that gain nothing on these rows, which it is not fitted on."""
+
+    rows: Rows
+    weight: Weights
+    patience: int
+
+
+@dataclass(frozen=True)
 class Fold:
     """Positions in the training rows: a model is fitted on `fit` and predicts `held_out`."""
 
@@ -50,6 +59,7 @@ class Fold:
     """Ascending."""
     fits_the_rest: bool
     """Whether `fit` is every row outside `held_out`, once each and with its own weight."""
+    stopping: Stopping | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,8 @@ class Prediction:
     """A classifier's `predict_proba`, or else its `decision_function`."""
     classes: NDArray[Any] | None = None
     """A classifier's `classes_`."""
+    rounds: int | None = None
+    """Of a booster that stopped early."""
 
 
 class Shortcut(ABC):

@@ -1,5 +1,6 @@
 """Reads from a table's columns which rows are fitted on, held out and kept for the test."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from frametune.folds.timed import Span, as_times, latest
 from frametune.tuning.models.shortcut import Rows
 
 _SPLITS = ("train", "validation", "test")
+_STOPPING_SHARE = 0.2
 _NO_FOLD = np.iinfo(np.int64).min
 
 
@@ -53,6 +55,20 @@ class Resampling:
         others = labels < at.fold if self.forward else labels != at.fold
         rows = np.flatnonzero(others & (labels != _NO_FOLD))
         return rows if self.times is None or self.window is None else rows[in_window(self.times[rows], self.window)]
+
+    def set_aside(self, at: FoldId, rows: Rows, seed: list[int]) -> NDArray[np.bool_]:
+        """Which of a fold's fitting rows tell a booster when to stop."""
+        count = math.ceil(len(rows) * _STOPPING_SHARE)
+        if self.times is not None:
+            times = self.times[rows].to_physical().to_numpy()
+            start = np.partition(times, -count)[-count]
+            if times.min() < times.max():
+                return np.asarray(times >= start if start > times.min() else times > start)
+        labels = self.labels[at.repeat][rows]
+        if len(folds := np.unique(labels)) > 1:
+            # The fold before, or else the last.
+            return np.asarray(labels == folds[np.searchsorted(folds, at.fold) - 1])
+        return np.random.default_rng(seed).permutation(len(rows)) < count
 
     def held_out_per_fitted(self) -> float:
         """The rows that a fold holds out for each row that it is fitted on, over all folds."""

@@ -27,6 +27,7 @@ class Setup:
     scorer: Scorer
     balance: str | None
     seed: int
+    early_stopping: int | None
 
 
 def read_target(dataset: Dataset, kinds: Sequence[Estimator], positive: object) -> Target:

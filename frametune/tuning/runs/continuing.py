@@ -142,8 +142,8 @@ def _catch_up(writer: RunWriter, stored: StoredRun, rescored: Rescored, setup: S
     values = done.join(stored.fold_metrics.filter(pl.col("metric") == names[0]), on=KEY, how="left")
     scored = {(c, FoldId(r, f)): value for c, r, f, value in values.select(*KEY, "value").iter_rows()}
 
-    seconds = {tuple(key): took for *key, took in worked.select(*KEY, "seconds").iter_rows()}
+    known = worked.select(*KEY, "seconds", "rounds").rows_by_key(KEY, named=True, unique=True)
     for key, metrics in rescored.items():
-        writer.add_fit(*key, seconds=seconds[key], metrics=metrics)
+        writer.add_fit(*key, metrics=metrics, **known[key])
         scored[key[0], FoldId(*key[1:])] = metrics[names[0]]
     return scored

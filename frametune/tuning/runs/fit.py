@@ -23,6 +23,7 @@ from frametune.tuning.models.forms import first_that_works
 from frametune.tuning.models.inputs import Form, Labels, Layout, relabelled
 from frametune.tuning.models.lightgbm_guard import guarded, may_hand_on_polars, without_idle_guards
 from frametune.tuning.models.shortcut import Estimator, Features, Rows
+from frametune.tuning.models.stopping import with_rounds
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.dataset import beside, pick
 from frametune.tuning.problem.scoring import Scorer, explain
@@ -55,6 +56,7 @@ class Fit:
         setup: Setup,
         params: Mapping[str, Any],
         used: Rows,
+        rounds: int | None,
         calibration: Calibration | None,
         threshold: float | None,
     ) -> None:
@@ -75,6 +77,7 @@ class Fit:
             inputs = self._layout.inputs(form, features)
             truth, labels = form.truth(training.truth[rows], inputs, training.positive)
             model = configured(setup.model, own, seed=setup.seed)
+            model = model if rounds is None else with_rounds(model, rounds)
             model = guarded(model) if may_hand_on_polars(model, form) else model
             fit(model, inputs, truth, copy.copy(weight), seed=setup.seed)
             if form != setup.forms[-1]:

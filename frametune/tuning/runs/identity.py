@@ -16,7 +16,7 @@ from frametune.tuning.problem.dataset import Dataset, pick
 from frametune.tuning.problem.resampling import in_split
 from frametune.tuning.problem.setup import Setup
 
-UNSET = {"window": "None"}
+UNSET = {"window": "None", "early_stopping": "None"}
 """The settings that a stored run may lack, because it is older than they are."""
 
 
@@ -24,6 +24,7 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
     """Each key is a phrase for the message that says what changed."""
     dataset, resampling = setup.dataset, setup.dataset.resampling
     folds = [pl.Series("row", resampling.rows), *(pl.Series(str(k), v) for k, v in resampling.labels.items())]
+    uses_time = resampling.window is not None or setup.early_stopping is not None
     outcomes = dataset.observed(np.arange(dataset.data.height))
     return {
         "model": describe(setup.model),
@@ -32,8 +33,9 @@ def identity(setup: Setup, *, with_features: bool) -> dict[str, str]:
         "positive label": repr(setup.target.positive_label),
         "balance": repr(setup.balance),
         "seed": repr(setup.seed),
+        "early_stopping": repr(setup.early_stopping),
         "window": repr(plain(resampling.window)),
-        **({} if resampling.times is None else {"time column": digest([resampling.times])}),
+        **({"time column": digest([] if resampling.times is None else [resampling.times])} if uses_time else {}),
         "set of folds": digest(folds) + " forward" * resampling.forward,
         "truth or weight": digest(outcomes.iter_columns()),
         "table": _digest_of_features(dataset) if with_features else "",

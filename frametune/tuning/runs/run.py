@@ -1,5 +1,6 @@
 """The results of tuning, and the way from them to a final model."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -52,8 +53,12 @@ class Run:
         return rows
 
     def fold_metrics(self, names: Metrics | None = None) -> pl.DataFrame:
-        """A column per parameter, then `repeat fold metric value candidate`."""
-        return self._with_parameters(self._results.values(names).select(*KEY[1:], "metric", "value", "candidate"))
+        """A column per parameter, then `repeat fold metric value candidate`, and with early stopping `rounds`."""
+        rows = self._results.values(names).select(*KEY[1:], "metric", "value", "candidate")
+        if self._stored.fits["rounds"].count():
+            rounds = self._stored.fits.select(*KEY, "rounds").cast(pl.Int64)
+            rows = rows.join(rounds, on=KEY, how="left", maintain_order="left")
+        return self._with_parameters(rows)
 
     def failures(self) -> pl.DataFrame:
         """The fits that failed: a column per parameter, then `repeat fold message candidate`."""
@@ -155,7 +160,7 @@ class Run:
         fitted = self._fit(candidate, _parts(with_validation), calibrate, threshold)
         fitted._look_at(setup, np.flatnonzero(test))
         looks = self._earlier_looks()
-        self._stored.add_test(candidate, fitted.metrics)
+        self._stored.add_test(candidate, fitted.metrics, threshold=fitted.threshold, calibration=fitted.calibration)
         if looks:
             warn(
                 f"This is look {sum(looks.values()) + 1} at the test rows, after {listing(looks)}. A model chosen "
@@ -219,7 +224,9 @@ class Run:
         decision = learn_decision(setup, lambda: self._results.out_of_fold(candidate), calibrate, threshold)
         data = setup.dataset.data
         offered = np.any([in_split(data, part) for part in parts], axis=0) if parts else np.ones(data.height, bool)
-        return Fit(setup, params, setup.dataset.final_rows(offered), *decision)
+        stops = self._stored.fits.filter(candidate=candidate)["rounds"].drop_nulls().to_numpy()
+        rounds = math.ceil(np.median(stops)) if len(stops) else None
+        return Fit(setup, params, setup.dataset.final_rows(offered), rounds, *decision)
 
 
 def _parts(with_validation: bool) -> list[str]:

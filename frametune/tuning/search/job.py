@@ -9,13 +9,14 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
+from frametune.errors import FrametuneError
 from frametune.linear.features import Floats
 from frametune.tuning.models.describe import is_estimator
 from frametune.tuning.models.estimators import configured
 from frametune.tuning.models.fitter import Fitter, Prepared, preprocessing_key
 from frametune.tuning.models.linear_shortcut import LinearShortcut
 from frametune.tuning.models.reach import identify
-from frametune.tuning.models.shortcut import Fold, Params, Prediction, Shortcut
+from frametune.tuning.models.shortcut import Fold, Params, Prediction, Rows, Shortcut, Stopping
 from frametune.tuning.problem.balance import balanced
 from frametune.tuning.problem.resampling import FoldId
 from frametune.tuning.problem.scoring import explain
@@ -43,6 +44,7 @@ class Outcome(NamedTuple):
     metrics: dict[str, float | None] | None = None
     predictions: tuple[Floats, Floats | None] | None = None
     error: str | None = None
+    rounds: int | None = None
 
 
 Shared: TypeAlias = tuple[str | None, str, str]
@@ -61,7 +63,7 @@ class Job:
         self.training = dataset.training(rows, setup.target.positive_label)
         self.observed = dataset.observed(rows)
         self.others = dataset.take(setup.scorer.other_columns, rows)
-        self.save_predictions = save_predictions
+        self.save_predictions, self.early_stopping = save_predictions, setup.early_stopping
         self.route: type[Shortcut] = LinearShortcut if LinearShortcut.varies(self.model) else Fitter
         self.threads: int | None = None
         """The most that a model may use, where workers share the cores."""
@@ -123,7 +125,8 @@ class Job:
             metrics = self.scorer(observed.hstack(self.target.columns(estimate, score)), others)
         except Exception as error:
             return outcome._replace(error=explain(error))
-        return outcome._replace(metrics=metrics, predictions=(estimate, score) if self.save_predictions else None)
+        predictions = (estimate, score) if self.save_predictions else None
+        return outcome._replace(metrics=metrics, predictions=predictions, rounds=result.rounds)
 
     @cached_property
     def _shortcut(self) -> Shortcut:
@@ -136,13 +139,30 @@ class Job:
         if latest is None or latest[0] != key:
             truth, held_out = self.training.truth, self.resampling.held_out(batch.at)
             seed = [self.seed, self.resampling.ids.index(batch.at)]
-            rows, weight = balanced(
-                self.resampling.fitted_on(batch.at), truth, self.training.weight, batch.balance, seed
+            rows, stopping = self._less_stopping(batch, self.resampling.fitted_on(batch.at), seed)
+            rows, weight = balanced(rows, truth, self.training.weight, batch.balance, seed)
+            fold = Fold(
+                rows, weight, held_out, batch.balance is None and len(rows) + len(held_out) == len(truth), stopping
             )
-            fold = Fold(rows, weight, held_out, batch.balance is None and len(rows) + len(held_out) == len(truth))
             others = self.others[held_out] if self.others.width else self.others
             self._latest = latest = key, fold, self.observed[held_out], others
         return latest[1:]
+
+    def _less_stopping(self, batch: Batch, rows: Rows, seed: list[int]) -> tuple[Rows, Stopping | None]:
+        if self.early_stopping is None:
+            return rows, None
+        truth, weight = self.training.truth, self.training.weight
+        is_aside = self.resampling.set_aside(batch.at, rows, seed)
+        rows, aside = rows[~is_aside], rows[is_aside]
+        if weight is not None:
+            aside = aside[weight[aside] > 0]
+        if self.target.labels is not None:
+            learned = rows if weight is None else rows[weight[rows] > 0]
+            aside = aside[np.isin(truth[aside], np.unique(truth[learned]))]
+        if not len(rows) or not len(aside):
+            raise FrametuneError("Too few rows are left to fit on and to stop by. Leave early_stopping out.")
+        # Against the classes as they come, a balanced model would seem to get worse from its first round.
+        return rows, Stopping(*balanced(aside, truth, weight, batch.balance and "weight", seed), self.early_stopping)
 
 
 def _of_model(candidate: Params) -> Params:

@@ -175,9 +175,9 @@ def _chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
 
 
 def _save(writer: RunWriter, job: Job, outcome: Outcome) -> None:
-    candidate, at, seconds, metrics, predictions, error = outcome
+    candidate, at, seconds, metrics, predictions, error, rounds = outcome
     held_out = HeldOut(job.resampling.rows[job.resampling.held_out(at)], *predictions) if predictions else None
-    writer.add_fit(candidate, *at, seconds=seconds, metrics=metrics, predictions=held_out, error=error)
+    writer.add_fit(candidate, *at, seconds=seconds, metrics=metrics, predictions=held_out, error=error, rounds=rounds)
 
 
 def refuse_if_all_failed(errors: list[str], fits: int) -> None:
