@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import polars as pl
 import pytest
+from lightgbm import LGBMRegressor
 from polars.testing import assert_frame_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
@@ -105,3 +106,14 @@ def test_progress_shows_on_a_terminal_only(terminal, monkeypatch):
     monkeypatch.setattr(sys, "stderr", screen)
     tune(Ridge(), numbers(), grid={"alpha": [1, 2]})
     assert "/8" in screen.getvalue() if terminal else screen.getvalue() == ""
+
+
+def test_lightgbm_keeps_to_its_share_of_the_cores(log):
+    class Noting(LGBMRegressor):
+        def fit(self, X, y):
+            note(log, self.n_jobs)
+            return super().fit(X, y)
+
+    with joblib.parallel_config(backend="threading"):
+        tune(Noting(n_estimators=1, verbose=-1), numbers(), n_jobs=2)
+    assert set(notes(log)) == {str(max(joblib.cpu_count() // 2, 1))}

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import itertools
 import random
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -48,10 +49,19 @@ def configured(model: Estimator, params: Params, *, seed: int, threads: int | No
     """An unfitted copy with these parameters, seeded, and using at most `threads` of its own."""
     model = _with_params(model, params)
     overrides = _seeds(model, seed)
-    for path, value in model.get_params().items():
-        if path.rpartition("__")[2] == "n_jobs" and threads and isinstance(value, int) and not 0 < value <= threads:
-            overrides[path] = threads
+    settings = model.get_params() if threads else {}
+    for path, value in settings.items():
+        owner, _, name = path.rpartition("__")
+        if name == "n_jobs" and threads:
+            # To LightGBM, None means every core, whatever limit OpenMP has.
+            wanted = -1 if value is None and is_of(settings.get(owner, model), "lightgbm", "LGBMModel") else value
+            overrides |= {path: threads} if isinstance(wanted, int) and not 0 < wanted <= threads else {}
     return model.set_params(**overrides)
+
+
+def is_of(model: Estimator, library: str, kind: str) -> bool:
+    """Without importing the library, which has made no model unless it is imported already."""
+    return isinstance(model, getattr(sys.modules.get(library), kind, ()))
 
 
 def has_like_members(model: Estimator, params: Params, *, seed: int) -> bool:

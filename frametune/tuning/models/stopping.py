@@ -1,6 +1,5 @@
 """Early stopping, which each library of boosting asks for in its own way."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from frametune.errors import FrametuneError
 from frametune.tuning.models.ensembles import predict_in_stages
-from frametune.tuning.models.estimators import last_step, predict, title
+from frametune.tuning.models.estimators import is_of, last_step, predict, title
 from frametune.tuning.models.shortcut import Estimator, Prediction, Weights
 
 # LightGBM takes any of these as a keyword, and prefers it to n_estimators.
@@ -78,12 +77,12 @@ class _Histogram:
 
 
 def booster_of(model: Estimator) -> type[_LightGbm | _XgBoost | _Histogram]:
-    """How the model stops early, or else an error. A library that has not been imported has made no model."""
+    """How the model stops early, or else an error."""
     booster = last_step(model)
     if all(type(each).__module__.partition(".")[0] in ("sklearn", "imblearn") for each in _pipelines(model)):
-        if isinstance(booster, getattr(sys.modules.get("lightgbm"), "LGBMModel", ())):
+        if is_of(booster, "lightgbm", "LGBMModel"):
             return _LightGbm
-        if isinstance(booster, getattr(sys.modules.get("xgboost"), "XGBModel", ())):
+        if is_of(booster, "xgboost", "XGBModel"):
             return _XgBoost
         if isinstance(booster, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
             return _Histogram
