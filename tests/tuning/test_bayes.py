@@ -81,6 +81,11 @@ def test_lists_of_grids_objects_and_bare_samplers_work_and_a_small_grid_ends():
     assert run.best()["anything"] is thing
 
 
+def test_a_distribution_over_listed_values_gives_those_values():
+    run = bayes(grid={"level": stats.rv_discrete(values=([0.5, 4.5], [0.5, 0.5]))})
+    assert sorted(levels(run)) == [0.5, 4.5]
+
+
 def test_without_optuna_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "optuna", None)
     with pytest.raises(ft.FrametuneError, match=r"frametune\[bayes\]"):

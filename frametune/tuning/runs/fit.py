@@ -146,7 +146,7 @@ class Fit:
             data, self._types, self._codes, self._layout, self._form, caller="importance", others=[*outcomes, *others]
         )
         observed, rows = read_outcomes(frame, target, self._weight)
-        target = target.including(target.unseen(observed["truth"]))
+        target = _with_labels_of(target, observed, "These rows")
         scorer, beside_them = Scorer(target, [entry], weighted=self._weight is not None), pick(frame[rows], others)
 
         def loss_of(features: Features) -> float:
@@ -226,9 +226,8 @@ class Fit:
     def _look_at(self, setup: Setup, rows: Rows) -> None:
         frame, known = setup.dataset.data[rows], setup.dataset.complete[rows]
         observed, scorer = setup.dataset.observed(rows[known]), setup.scorer
-        if unseen := self._target.unseen(observed["truth"]):
-            warn(f"The test rows hold {listing(unseen)} in {self._target.truth!r}, which no training row does.")
-            self._target = self._target.including(unseen)
+        if (target := _with_labels_of(self._target, observed, "The test rows")) is not self._target:
+            self._target = target
             scorer = Scorer(self._target, scorer.entries, weighted=setup.dataset.weight is not None)
         predicted = self._predict(setup.dataset.features_at(rows), self._target)
         scored = observed.hstack(predicted.filter(known)).with_columns(row=rows[known]).drop_nans()
@@ -249,3 +248,9 @@ class Fit:
             metrics.cast(dict.fromkeys(counts, pl.Int64)),
             pl.DataFrame({"row": rows.astype(np.int64)}).hstack(own).hstack(predicted),
         )
+
+
+def _with_labels_of(target: Target, observed: pl.DataFrame, whose: str) -> Target:
+    if unseen := target.unseen(observed["truth"]):
+        warn(f"{whose} hold {listing(unseen)} in {target.truth!r}, which no training row does.")
+    return target.including(unseen)

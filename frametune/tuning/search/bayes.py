@@ -144,8 +144,9 @@ def _of_every_kind(part: Params, seed: int) -> Iterator[Params]:
 
 
 def _with_quantiles(values: Any, seed: int) -> Any:
-    """What can only be drawn from is searched among some of its draws."""
-    if hasattr(values, "ppf") or not hasattr(values, "rvs"):
+    """What can only be drawn from, or is made of listed values, is searched among some of its draws."""
+    is_listed = hasattr(getattr(values, "dist", values), "xk")
+    if not hasattr(values, "rvs") or (hasattr(values, "ppf") and not is_listed):
         return values
     random = np.random.RandomState(seed)
     return list({describe(value): value for value in (values.rvs(random_state=random) for _ in range(1000))}.values())
