@@ -80,10 +80,14 @@ def _blocks_of(rows: pl.DataFrame, _: Outside | None) -> pl.DataFrame:
         yes, no = (rows.filter(event=each).select(pl.col("score").sort(), event=each) for each in (True, False))
         rows = yes.merge_sorted(no, "score").reverse()
     score, event = rows["score"].to_numpy(), rows["event"].to_numpy()
-    weight = rows["weight"].to_numpy() if "weight" in rows.columns else np.ones(rows.height)
-    ties = np.flatnonzero(np.diff(score, prepend=np.inf))
-    positive, weight = np.add.reduceat(weight * event, ties), np.add.reduceat(weight, ties)
-    return _pooled(score[ties], score[ties], positive, weight)
+    # Neighbours of one class end in one block anyway, so each run of them is pooled here, unless a tie is near.
+    is_new, is_cut = np.ones((2, rows.height + 1), bool)
+    is_new[1:-1], is_cut[1:-1] = score[1:] != score[:-1], event[1:] != event[:-1]
+    is_cut[1:-1] |= ~(is_new[2:] & is_new[:-2])
+    edges = np.flatnonzero(is_new & is_cut)
+    starts, weight = edges[:-1], rows["weight"].to_numpy() if "weight" in rows.columns else np.ones(rows.height)
+    sums = (np.add.reduceat(each, starts) for each in (weight * event, weight))
+    return _pooled(score[starts], score[edges[1:] - 1], *sums)
 
 
 def _pooled(high: np.ndarray, low: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> pl.DataFrame:

@@ -57,7 +57,13 @@ def test_curves(name, stack, options, weight):
 @WEIGHTS
 @pytest.mark.parametrize(
     ("stack", "options"),
-    [("awkward", {}), ("narrow", {"threshold": 0.7}), ("unbounded", {}), ("unbounded", {"threshold": 2})],
+    [
+        ("awkward", {}),
+        ("narrow", {"threshold": 0.7}),
+        ("unbounded", {}),
+        ("unbounded", {"threshold": 2}),
+        ("unbounded", {"metrics": ["prevalence"]}),
+    ],
 )
 def test_binary_metrics(stack, options, weight):
     def function(table, **options):
