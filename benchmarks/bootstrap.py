@@ -1,13 +1,15 @@
-"""Bootstrap intervals beside rapidstats."""
+"""Bootstrap intervals beside rapidstats, and what they cost in many groups."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 import rapidstats
 
 import frametune as ft
-from benchmarks.harness import Result, rows, side_by_side
+from benchmarks.evaluation import predictions
+from benchmarks.harness import Result, rows, side_by_side, timed
 
 RESAMPLES = 1_000
 
@@ -32,3 +34,18 @@ def jobs() -> Iterator[Result]:
 
     job = f"{RESAMPLES:,} bootstrap resamples of average precision, {count:,} rows"
     yield side_by_side(job, ours, {"rapidstats": peer}, goal=10, agree=agree)
+    yield _in_groups()
+
+
+def _in_groups() -> Result:
+    call = partial(ft.evaluate, data := predictions(rows(1_000_000)), "y", score="prob", by="segment")
+    (without, _), (with_intervals, _) = timed(call, partial(call, ci=0.95))
+    job, cost = f"default metrics with intervals, {data.height:,} rows in 1,000 groups", with_intervals / without
+    return Result(
+        job,
+        f"{with_intervals:.3g} s",
+        f"ours without {without:.3g} s",
+        f"{cost:.0f} times the time",
+        "25 times",
+        cost <= 25,
+    )

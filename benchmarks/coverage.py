@@ -1,11 +1,16 @@
 """How often 95% intervals hold the true value, and how often tests find a difference that is not there.
 
 Run `python -m benchmarks.coverage`, which takes about ten CPU minutes and prints the tables of docs/intervals.md.
+Words after it choose the tables whose titles start so.
 The true values come from scikit-learn, on one very large table from the same design.
 """
 
+import sys
+import tempfile
 import warnings
 from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -28,6 +33,9 @@ class Design:
     clusters: int | None = None
     ignores_clusters: bool = False
     has_heavy_tails: bool = False
+    smaller_share: float = 0.5
+    """Of the rows, or of the clusters, in the smaller of two groups."""
+    splits_clusters: bool = False
 
     @property
     def options(self) -> dict[str, str]:
@@ -76,17 +84,70 @@ HARD = [
     Design("500 rows in 100 clusters, without `cluster=`", clusters=100, ignores_clusters=True),
     Design("200 rows, heavy-tailed errors", rows=200, has_heavy_tails=True),
 ]
+LARGE = [
+    Design("Plain, 10,000 rows", rows=10_000),
+    Design("Weighted, 10,000 rows", rows=10_000, is_weighted=True),
+    Design("10,000 rows in 2,000 clusters", rows=10_000, clusters=2_000),
+    Design("Weighted, 10,000 rows, about 100 positives", rows=10_000, prevalence=0.01, is_weighted=True),
+]
+TWO_GROUPS = [
+    Design("Plain, 500 rows each", rows=1_000),
+    Design("Weighted, 500 rows each", rows=1_000, is_weighted=True),
+    Design("500 rows in 100 clusters each", rows=1_000, clusters=200),
+    Design("500 rows each, in the same 200 clusters", rows=1_000, clusters=200, splits_clusters=True),
+    Design("100 rows against 1,900", rows=2_000, smaller_share=0.05),
+    Design("Weighted, 100 rows against 1,900", rows=2_000, smaller_share=0.05, is_weighted=True),
+]
 
 
 def coverage(design: Design, tables: int, *, population: int = 1_000_000, resamples: int = 1000) -> dict[str, float]:
     """For each metric, the share of the intervals that hold the true value, among the tables that got one."""
-    data = design.draw(tables, np.random.default_rng(2))
+    found = _intervals(design, design.draw(tables, np.random.default_rng(2)), resamples)
+    return _covered(found, design.true_values(population))
+
+
+def coverage_from_summaries(design: Design, tables: int) -> dict[str, float]:
+    """The same from a file, with the limits lowered so that each table counts as too large to hold."""
+    rng, found = np.random.default_rng(6), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch("frametune.sources.batches.HELD_ROWS", 0),
+        patch("frametune.uncertainty.resampling.LARGE_ROWS", 0),
+    ):
+        for start in range(0, tables, 12):
+            table = design.draw(min(12, tables - start), rng).with_columns(pl.col("table") + start)
+            table.write_parquet(path := Path(folder, "tables.parquet"))
+            found += _intervals(design, path, 1000)
+    return _covered(found, design.true_values(5_000_000))
+
+
+def _intervals(design: Design, data: pl.DataFrame | Path, resamples: int) -> list[pl.DataFrame]:
     options = {"by": "table", "ci": 0.95, "resamples": resamples, **design.options}
     found = [ft.evaluate(data, "amount", estimate="forecast_a", metrics="rmse", **options)]
     if not design.has_heavy_tails:
         found.append(ft.evaluate(data, "event", score="score_a", metrics=BINARY, **options))
-    truth = pl.col("metric").replace_strict(design.true_values(population))
-    return _share_by_metric(found, truth.is_between("lower", "upper"))
+    return found
+
+
+def _covered(found: list[pl.DataFrame], true_values: dict[str, float]) -> dict[str, float]:
+    return _share_by_metric(found, pl.col("metric").replace_strict(true_values).is_between("lower", "upper"))
+
+
+def gaps_found(design: Design, tables: int, *, resamples: int = 1000) -> dict[str, float]:
+    """For each metric, how often `compare_groups` gives two groups from one design a p-value below 0.05."""
+    data = design.draw(tables, np.random.default_rng(7))
+    is_whole = design.clusters and not design.splits_clusters
+    place = (
+        pl.col("cluster") % design.clusters / design.clusters
+        if is_whole
+        else pl.int_range(pl.len()) % design.rows / design.rows
+    )
+    options = {"group": place < design.smaller_share, "by": "table", "resamples": resamples, **design.options}
+    found = [
+        ft.compare_groups(data, "event", score="score_a", metrics=[*BINARY, "recall"], **options),
+        ft.compare_groups(data, "amount", estimate="forecast_a", metrics="rmse", **options),
+    ]
+    return _share_by_metric(found, pl.col("p_value") < 0.05)
 
 
 def rejections(design: Design, tables: int, *, resamples: int = 1000) -> dict[str, float]:
@@ -152,19 +213,24 @@ def _share_by_metric(found: list[pl.DataFrame], condition: pl.Expr) -> dict[str,
 
 def main() -> None:
     warnings.simplefilter("ignore", ft.AdviceWarning)
-    by_positives()
+    chosen = " ".join(sys.argv[1:])
+    if "positives".startswith(chosen):
+        by_positives()
     usual = [PLAIN, WEIGHTED, CLUSTERED]
     studies = [
         ("Coverage", coverage, usual, 2_000),
         ("Coverage in hard cases", coverage, HARD, 1_000),
+        ("From summaries", coverage_from_summaries, LARGE, 1_000),
         ("Ties rejected", rejections, usual, 1_000),
+        ("Gaps found in noise", gaps_found, TWO_GROUPS, 1_000),
         ("Slices found in noise", false_alarms, usual, 400),
     ]
-    for title, study, designs, tables in studies:
-        print(f"\n| {title} | {' | '.join(METRICS)} |\n|---|{'--:|' * len(METRICS)}")
+    for title, study, designs, tables in (each for each in studies if each[0].startswith(chosen)):
+        metrics = [*METRICS, *["recall"] * (study is gaps_found)]
+        print(f"\n| {title} | {' | '.join(metrics)} |\n|---|{'--:|' * len(metrics)}")
         for design in designs:
             shares = study(design, max(1, rows(tables)))
-            cells = [f"{shares[metric]:.1%}" if metric in shares else "" for metric in METRICS]
+            cells = [f"{shares[metric]:.1%}" if metric in shares else "" for metric in metrics]
             print(f"| {design.name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -16,6 +16,8 @@ from benchmarks.harness import Result, rows
 RANKING = "metrics=['roc_auc', 'average_precision']"
 POINT = "metrics=['f1', 'log_loss'], by='segment'"
 GROUPED = "weight='weight', by='segment'"
+INTERVALS = "metrics=['roc_auc', 'f1', 'log_loss'], ci=0.95"
+CLUSTERED = "weight='weight', cluster=pl.col('id') // 10"
 RECORDED = "db=out / 'results.duckdb', name='all'"
 JOBS = {
     "point metrics in 1,000 groups": f"ft.evaluate(path, 'y', score='prob', {POINT})",
@@ -30,6 +32,9 @@ JOBS = {
     "the same, from a DuckDB file": f"ft.evaluate(database, 'y', score='prob', {RANKING})",
     "point metrics in 1,000 groups, from a DuckDB file": f"ft.evaluate(database, 'y', score='prob', {POINT})",
     "101 thresholds, from a DuckDB file": "ft.threshold_metrics(database, 'y', 'prob')",
+    "intervals for AUC, F1 and log loss": f"ft.evaluate(path, 'y', score='prob', {INTERVALS})",
+    "the same, weighted and clustered": f"ft.evaluate(path, 'y', score='prob', {INTERVALS}, {CLUSTERED})",
+    "PSI and KS": "ft.drift(path, 'prob', baseline=pl.col('even'))",
     "macro F1, 100 classes": "ft.evaluate(path, 'label', estimate='guess', metrics='f1')",
     "`record`": f"ft.record(path, 'y', score='prob', {RECORDED})",
     "`record`, weighted, in 1,000 groups": f"ft.record(path, 'y', score='prob', {GROUPED}, {RECORDED})",
@@ -46,7 +51,7 @@ ft.tune(ft.LinearReg(), table, "prob", grid=grid, metrics="rmse", db=out / "resu
 _SCRIPT = """
 import re, sys, time, warnings
 from pathlib import Path
-import frametune as ft, frametune.evaluation, frametune.cli
+import polars as pl, frametune as ft, frametune.evaluation, frametune.cli
 warnings.simplefilter("ignore")
 path, out = map(Path, sys.argv[1:3])
 database = path.with_suffix(".duckdb")

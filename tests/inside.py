@@ -15,6 +15,7 @@ LIMITS = {
     "spark_part_rows": "sources.spark.rows.PART_ROWS",
     "spark_fan_in": "sources.spark.rows.FAN_IN",
     "resampled_rows": "uncertainty.settings.MOST_HELD_ROWS",
+    "large_group_rows": "uncertainty.resampling.LARGE_ROWS",
     "resampled_groups": "uncertainty.settings.MOST_GROUPS",
     "resampled_classes": "uncertainty.settings.MOST_CLASSES",
     "resampled_cells": "uncertainty.sample._CELLS",

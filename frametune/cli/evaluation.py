@@ -1,6 +1,6 @@
 """evaluate, compare, bands and record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
@@ -114,15 +114,32 @@ def evaluate(file: File, question: Arguments, format: Format = "table") -> None:
 
 
 @takes(file=file_flags, question=_question)
-def compare(file: File, question: Arguments, format: Format = "table") -> None:
-    """Each model against the first, with an interval and a p-value.
+def compare(
+    file: File,
+    question: Arguments,
+    group: Annotated[
+        str | None, Option(help="Compare the groups of rows in this column, not the models.", metavar="COLUMN")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(help="With --group: the one to compare with. By default, the largest.", metavar="VALUE")
+    ] = None,
+    format: Format = "table",
+) -> None:
+    """Each model against the first, or groups of rows against one, with an interval and a p-value.
 
     \b
     Examples:
       frametune compare scores.csv --truth churn --score old_prob,prob --positive yes
+      frametune compare scores.csv --truth churn --score prob --positive yes --group region --baseline north
     """
+    if group is None and baseline is not None:
+        raise BadParameter("--baseline is a value of --group. Among models, the baseline is the first one listed.")
     with working("Comparing"):
-        result = ft.compare(**question.ask(file))
+        if group is None:
+            result = ft.compare(**question.ask(file))
+        else:
+            asked = replace(question, columns=[*question.columns, group]).ask(file)
+            result = ft.compare_groups(**asked, group=group, baseline=baseline)
     show(result, format)
 
 

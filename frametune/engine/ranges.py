@@ -65,9 +65,9 @@ def descend(
 
 def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
     """Aggregates that cannot be merged, such as a user's own, each computed with all rows of its group at hand."""
-    rows, by = table.rows, table.by
+    by = table.by
 
-    def apply(_: int, batch: pl.DataFrame) -> pl.DataFrame:
+    def apply(batch: pl.DataFrame) -> pl.DataFrame:
         try:
             if any(dtype.is_nested() for dtype in batch.lazy().group_by(1).agg(values).collect_schema().dtypes()):
                 raise FrametuneError("A metric's expression must give one value per group. End it with .mean(), say.")
@@ -78,12 +78,23 @@ def on_whole_groups(table: Table, values: Sequence[pl.Expr]) -> pl.DataFrame:
                 cause = f"{cause.rstrip('.')}. In a binary task, the truth that a metric gets is already Boolean."
             raise FrametuneError(cause) from None
 
-    if rows.part_rows == math.inf:
-        return with_group(apply(0, rows.reduce(unchanged, unchanged)))
-    if rows.is_remote:
+    if table.rows.is_remote:
         check_whole_group(table.n)
-    part = table.per_row((table.n.cum_sum() - table.n) // int(rows.part_rows))
-    return with_group(rows.pipe(lambda batch: batch.with_columns(part.alias(PART))).map_parts(apply))
+    return with_group(map_groups(table, apply))
+
+
+def map_groups(
+    table: Table, apply: Callable[[pl.DataFrame], pl.DataFrame], chosen: pl.Series | None = None
+) -> pl.DataFrame:
+    """The stacked results of `apply` on the rows of a few whole groups at a time: of all, or of the `chosen`."""
+    rows, sizes = table.rows, table.n
+    if chosen is not None and not chosen.all():
+        is_chosen = table.per_row(chosen)
+        rows, sizes = rows.pipe(lambda batch: batch.filter(is_chosen)), sizes * chosen
+    if rows.part_rows == math.inf:
+        return apply(rows.reduce(unchanged, unchanged))
+    part = table.per_row((sizes.cum_sum() - sizes) // int(rows.part_rows))
+    return rows.pipe(lambda batch: batch.with_columns(part.alias(PART))).map_parts(lambda _, batch: apply(batch))
 
 
 def range_of(edges: pl.DataFrame, is_grouped: bool, score: pl.Expr) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Out-of-fold predictions in which a row of the training table comes up several times."""
 
+import math
 import os
 from collections.abc import Sequence
 
@@ -15,6 +16,8 @@ from frametune.sources import Data, File, column_names
 ROW = "row"
 REPEATED = "row of the training table"
 """Its key among the extra columns."""
+_MOST_COUNTED = 20_000_000
+"""The search for repeats holds a count for every row."""
 _BESIDE_ROW = ("candidate", "repeat", "fold")
 
 
@@ -31,7 +34,8 @@ def fold_columns(request: Request) -> list[str]:
 
 
 def warn_of_repeats(table: Table, row: Input | None) -> None:
-    if row is None or not row.dtype.is_numeric():
+    is_large = table.rows.is_remote or (table.rows.part_rows < math.inf and table.rows.height > _MOST_COUNTED)
+    if row is None or not row.dtype.is_numeric() or is_large:
         return
     copies = table.reduce(keys={ROW: row.expr}).filter(pl.col(ROW).is_not_null())["n"]
     if (rows := int(copies.sum())) > len(copies):

@@ -136,6 +136,10 @@ class Table:
             self.check()
         return found.to_series().sort()
 
+    def merged(self, numbers: pl.Series) -> "Table":
+        """The same rows in fewer groups, given each group's new number. What it gives `per_row` suits this table."""
+        return _Merged(self, numbers)
+
     def set_keys_apart(self, names: Sequence[str]) -> None:
         """For further results, whose own columns, such as `threshold`, could have the names of these keys."""
         self.groups = self.groups.rename({name: f"by {name}" for name in names})
@@ -168,6 +172,18 @@ class Table:
         )
         others = f" (one of {count:,} such rows)" if count > 1 else ""
         raise FrametuneError(f"{source.title} holds {listing(found.to_series())}{others}, but {advice}")
+
+
+class _Merged(Table):
+    def __init__(self, finer: Table, numbers: pl.Series) -> None:
+        self._n = pl.DataFrame({GROUP: numbers, "n": finer.n}).group_by(GROUP).sum().sort(GROUP)["n"]
+        vars(self).update({name: value for name, value in vars(finer).items() if name not in ("_n", "every_group")})
+        self._finer, self._numbers, self._watches, self.size = finer, numbers, {}, len(self._n)
+        number = finer.per_row(numbers).alias(GROUP)
+        self.rows = finer.rows.pipe(lambda rows: rows.with_columns(number))
+
+    def per_row(self, values: pl.Series) -> pl.Expr:
+        return self._finer.per_row(values.gather(self._numbers))
 
 
 def clash(name: str) -> FrametuneError:

@@ -58,6 +58,8 @@ class TableTask(Task):
         given = {"threshold": request.threshold, "top": request.top, "top_n": request.top_n}
         self.stated = {option: value for option, value in given.items() if value is not None}
         """The option that says which rows are flagged, if one was given."""
+        self.cut_together = self.table
+        """Its groups are those that `top` and `top_n` are taken of."""
         self._flagged: dict[str | None, Input] = {}
         self._check_cut()
 
@@ -146,7 +148,7 @@ class TableTask(Task):
         assert isinstance(score, Input)
         if self.cut is None:
             [(option, most)] = self.stated.items()
-            threshold = (top_threshold if option == "top" else top_n_threshold)(self.table, score.number, most)
+            threshold = (top_threshold if option == "top" else top_n_threshold)(self.cut_together, score.number, most)
             return score.flag((score.number >= threshold).fill_null(False))
         if self.threshold is None:
             advice = "a threshold of 0.5 suits only scores from 0 to 1. Give threshold= or top=."

@@ -9,6 +9,7 @@ from frametune.evaluation.confusion import confusion_matrix
 from frametune.evaluation.curves import calibration_curve, decision_curve, gain_curve, pr_curve, roc_curve
 from frametune.evaluation.drifting import drift
 from frametune.evaluation.expected import expected_metrics
+from frametune.evaluation.group_gaps import compare_groups
 from frametune.evaluation.measuring import evaluate
 from frametune.evaluation.slices import weak_slices
 from frametune.evaluation.thresholds import threshold_metrics
@@ -19,6 +20,7 @@ __all__ = [
     "calibrate",
     "calibration_curve",
     "compare",
+    "compare_groups",
     "confusion_matrix",
     "decision_curve",
     "drift",

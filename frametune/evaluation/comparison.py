@@ -53,7 +53,7 @@ def compare(
     [('new', 'old', 0.22, 0.55)]
     """
     request = Request.of(locals())
-    extras = prepare(request, "compare")
+    extras = prepare(request)
     check_share("ci", ci, 0.95)
     if not any(isinstance(given, list | tuple) and len(given) > 1 for given in (estimate, score)):
         raise FrametuneError(

@@ -80,7 +80,7 @@ def evaluated(request: Request, *, with_direction: bool = False) -> tuple[pl.Dat
     what, extras = "evaluate with ci=", {}
     check_resampling(request)
     if request.ci is not None:
-        extras = prepare(request, what)
+        extras = prepare(request)
         check_share("ci", request.ci, 0.95)
     elif request.cluster is not None:
         raise FrametuneError("cluster= changes only the intervals. Ask for them too, as in ci=0.95.")

@@ -14,8 +14,8 @@ from frametune.metrics.binding import Averaging, Plan
 from frametune.metrics.catalogue import Metric, loss
 from frametune.metrics.columns import Column, column
 from frametune.metrics.inputs import Label, check_option
-from frametune.sources import Data
-from frametune.uncertainty.settings import check_share, check_table, prepare
+from frametune.sources import Data, is_spark
+from frametune.uncertainty.settings import check_held, check_share, check_table, prepare
 
 _NAMES = ["slice", "column", "level", "column_2", "level_2"]
 _COLUMNS = [*_NAMES, "metric", "value", "overall", "difference", "n", "p_value", "q_value"]
@@ -66,7 +66,12 @@ def weak_slices(
     """
     request = Request.of(locals() | {"metrics": metric})
     check_option("resamples", resamples, between=(20, 10_000), whole=True)
-    extras = prepare(request, "weak_slices")
+    if is_spark(data):
+        raise FrametuneError(
+            "weak_slices needs the rows on one machine, so it does not take a Spark DataFrame. Select the columns, "
+            "sample the rows if they are many, and pass .toArrow(). Or see the slices with evaluate(by=, ci=)."
+        )
+    extras = prepare(request)
     check_option("min_rows", min_rows, above=0, whole=True)
     check_option("bins", bins, between=(2, 1_000), whole=True)
     check_share("fdr", fdr, 0.05)
@@ -85,6 +90,7 @@ def weak_slices(
     if entry.pools == "largest":
         raise FrametuneError(f"No slice's {entry.name} can exceed its group's. Choose another metric, such as rmse.")
     plan = Plan(task, [entry], average, labels)
+    check_held(task.table, task.table.rows.height, "weak_slices holds the columns that it needs in memory")
     check_table(plan, "weak_slices")
     # The metric's checks of the rows run here, since resamples make none.
     task.summary.collect(

@@ -16,7 +16,7 @@ from frametune.plot.curves import (
 )
 from frametune.plot.drifting import drift
 from frametune.plot.fits import coefficients, importance, predictions
-from frametune.plot.segments import compare, evaluate, weak_slices
+from frametune.plot.segments import compare, compare_groups, evaluate, weak_slices
 from frametune.plot.thresholds import threshold_metrics
 
 metrics = evaluate
@@ -25,6 +25,7 @@ __all__ = [
     "calibration_curve",
     "coefficients",
     "compare",
+    "compare_groups",
     "confusion_matrix",
     "decision_curve",
     "drift",

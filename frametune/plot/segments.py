@@ -126,19 +126,30 @@ def compare(result: Any) -> Chart:
     baselines = [text(name) for name in rows["baseline"].unique(maintain_order=True)]
     models = [Key("model", "model"), *([Key("baseline", "baseline")] if len(baselines) > 1 else [])]
     rows = label(label(panels(rows, [_METRIC]), "item", segments or models), "series", models if segments else [])
-    tips = theme.tooltips(
-        rows,
-        item="Group" if segments else "Model",
-        series="Model",
-        value="Value",
-        baseline_value="Baseline",
-        difference="Difference",
-        **_INTERVAL,
-        p_value="p-value",
-        n="Rows",
-    )
-    layers, size = _dots(rows, "difference", "Model minus baseline", tips, dodge=True)
     baseline = baselines[0] if len(baselines) == 1 else "the baselines"
+    return _differences(rows, baseline, "Model minus baseline", item="Group" if segments else "Model")
+
+
+def compare_groups(result: Any) -> Chart:
+    """Each group's difference from the baseline and its interval, from `ft.compare_groups`."""
+    rows, keys = read(
+        result,
+        "ft.compare_groups",
+        labels=["group", "baseline", "metric"],
+        numbers=["difference"],
+        optional=["value", "baseline_value", "ratio", *_INTERVAL, "p_value", "n"],
+    )
+    check_size(rows.height)
+    models, segments = split(keys, "model")
+    rows = label(label(panels(rows, [_METRIC]), "item", [*segments, Key("group", "group")]), "series", models)
+    baseline = ", ".join(map(text, rows["baseline"].unique(maintain_order=True)))
+    return _differences(rows.drop("group", "baseline"), baseline, "Group minus baseline", item="Group", ratio="Ratio")
+
+
+def _differences(rows: pl.DataFrame, baseline: str, axis: str, **titles: str) -> Chart:
+    numbers = {"value": "Value", "baseline_value": "Baseline", "difference": "Difference", **_INTERVAL}
+    tips = theme.tooltips(rows, **titles, series="Model", **numbers, p_value="p-value", n="Rows")
+    layers, size = _dots(rows, "difference", axis, tips, dodge=True)
     title = theme.title(f"Difference from {baseline}", "An interval that crosses zero could be chance")
     return theme.assemble(rows, [theme.guide(x=0), *layers], title, size, free="x")
 

@@ -48,7 +48,15 @@ class Batches(ABC):
 
     @abstractmethod
     def reduce(self, partial: Step, merge: Step) -> pl.DataFrame:
-        """A small table: `partial` reduces any stretch of rows, and `merge` any stack of such tables to one."""
+        """A small table: `partial` reduces any stretch of rows, and `merge` any stack of such tables to one.
+
+        Each `reader` has a copy of `partial`, and gives it its stretches in order.
+        """
+
+    @staticmethod
+    def reader() -> int:
+        """From inside a step: which of those that read side by side is running it."""
+        return 0
 
     @abstractmethod
     def map_parts(self, apply: PerPart, shrink: Step = unchanged) -> pl.DataFrame:

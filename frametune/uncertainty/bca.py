@@ -5,6 +5,7 @@ Its degrees of freedom fall when a few rows or clusters carry most of the varian
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -26,7 +27,7 @@ def defined(resampled: Array) -> Array | None:
 
 def varies(resampled: Array, scale: float) -> bool:
     """By more than the rounding of numbers as large as `scale`."""
-    return bool(np.ptp(resampled) > _ROUNDING * abs(scale))
+    return bool(resampled.max() - resampled.min() > _ROUNDING * abs(scale))
 
 
 def spread(resampled: Array) -> float:
@@ -38,10 +39,9 @@ class Bca:
     """`members` counts the independent rows or clusters. The resampled values must vary."""
 
     def __init__(self, value: float, resampled: Array, jackknifed: Array, members: int, *, is_difference: bool) -> None:
-        count, slack = len(resampled), _ROUNDING * np.abs(resampled).max()
-        self._value, self._sorted, self._spread = value, np.sort(resampled), spread(resampled)
-        self._z = ndtri(np.arange(1, count + 1) / (count + 1))
-        below = (np.sum(resampled < value - slack) + np.sum(resampled <= value + slack)) / 2
+        self._value, self._sorted, self._z = value, np.sort(resampled), _normal_scores(count := len(resampled))
+        slack = _ROUNDING * max(-self._sorted[0], self._sorted[-1])
+        below = (self._sorted.searchsorted(value - slack) + self._sorted.searchsorted(value + slack, "right")) / 2
         # Two models' biases mostly cancel. Correcting for what is left, which is noise, rejects too many true ties.
         self._bias = 0.0 if is_difference else float(ndtri((below + 0.5) / (count + 1)))
         self._acceleration, self._freedom = _shape(jackknifed, members)
@@ -60,7 +60,7 @@ class Bca:
             z = float(np.interp(0, self._sorted[near], self._z[near]))
         else:
             end = 0 if self._sorted[0] > 0 else -1
-            z = self._z[end] - self._sorted[end] / self._spread
+            z = self._z[end] - self._sorted[end] / spread(self._sorted)
         a, bent = self._acceleration, z - self._bias
         root = np.cbrt(1 + 3 * a * bent)
         t = 3 * bent / (root**2 + root + 1) - self._bias
@@ -71,16 +71,24 @@ class Bca:
         a, w = self._acceleration, self._bias + t
         z = self._bias + w + a * w**2 + a**2 * w**3 / 3
         beyond = z - min(max(z, self._z[0]), self._z[-1])  # past the last resample, the tail is taken as normal
-        return float(np.interp(z, self._z, self._sorted) + beyond * self._spread)
+        return float(np.interp(z, self._z, self._sorted) + (beyond and beyond * spread(self._sorted)))
+
+
+@lru_cache(maxsize=4)
+def _normal_scores(count: int) -> Array:
+    scores: Array = ndtri(np.arange(1, count + 1) / (count + 1))
+    return scores
 
 
 def _shape(jackknifed: Array, members: int) -> tuple[float, float]:
     """The acceleration, from the skewness of the blocks' influence, and the degrees of freedom, from its kurtosis."""
     known = jackknifed[np.isfinite(jackknifed)]
-    if len(known) < 2 or not varies(known, np.abs(known).max()):
+    low, high = (known.min(), known.max()) if len(known) else (0.0, 0.0)
+    if high - low <= _ROUNDING * max(-low, high):
         return 0.0, members - 1
-    influence = (known.mean() - known) / np.ptp(known)
-    influence /= np.linalg.norm(influence)
-    excess = max(0.0, np.sum(influence**4) - 3 / len(known))
+    influence = (known.sum() / len(known) - known) / (high - low)
+    squares = influence * influence
+    total = float(squares.sum())
+    excess = max(0.0, float(squares @ squares) / total**2 - 3 / len(known))
     freedom = max(1 / (1 / (members - 1) + excess / 2), min(members - 1, _LEAST_FREEDOM))
-    return float(np.sum(influence**3) / 6), freedom
+    return float(squares @ influence) / total**1.5 / 6, freedom

@@ -8,10 +8,11 @@ from frametune.engine.cuts import cut_at_every_score
 from frametune.engine.table import GROUP
 from frametune.metrics.binding import Measure
 from frametune.metrics.catalogue import Entry
-from frametune.metrics.columns import ratio
+from frametune.metrics.columns import ratio, struct_of
 from frametune.metrics.families import over_labels
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import Rows, as_event
+from frametune.metrics.sweep import Sweep
 
 _ENOUGH = 30
 """With this many rows in each class, DeLong's interval is used as it is."""
@@ -32,10 +33,53 @@ def trials(measure: Measure, rows: Rows) -> pl.Expr | None:
 
 def wilson(share: pl.Expr, count: pl.Expr, level: float) -> pl.Expr:
     """A struct of `lower upper`."""
-    z = normal_quantile(level)
+    lower, upper = _wilson(share, count, pl.lit(normal_quantile(level)))
+    return pl.when(count > 1).then(pl.struct(lower=lower, upper=upper))
+
+
+def _wilson(share: pl.Expr, count: pl.Expr, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     centre, reach = share * count + z**2 / 2, z * (share * (1 - share) * count + z**2 / 4).sqrt()
-    lower, upper = (centre - reach) / (count + z**2), (centre + reach) / (count + z**2)
-    return pl.when(count > 1).then(pl.struct(lower=lower.clip(0), upper=upper.clip(upper_bound=1)))
+    return ((centre - reach) / (count + z**2)).clip(0), ((centre + reach) / (count + z**2)).clip(upper_bound=1)
+
+
+def facts(measure: Measure, rows: Rows) -> pl.Expr | None:
+    """A struct of the `value` and all else that `bounds` needs, null if the rows are too few. None if it resamples."""
+    if (count := trials(measure, rows)) is not None:
+        return pl.when(count > 1).then(pl.struct(value=measure.over(rows), trials=count))
+    if not is_area(measure):
+        return None
+    assert isinstance(measure.prediction, Input)
+    found = _delong(
+        rows.sweep(event_of(measure), measure.prediction.number), rows.total(event_of(measure)), rows.total()
+    )
+    found["error"] *= measure.entry.area_scale
+    return pl.when(found["error"] > 0).then(struct_of({"value": measure.over(rows), **found}))
+
+
+def bounds(entry: Entry, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Over the fields of `facts`, so many standard errors out. They may pass the metric's range."""
+    if entry.share_of is not None:
+        return _wilson(pl.col("value"), pl.col("trials"), z)
+    return _area_bounds(entry, pl.col("value"), z)
+
+
+def _delong(sweep: Sweep, positives: pl.Expr, rows: pl.Expr) -> dict[str, pl.Expr]:
+    """As `delong_error` of one area, from the positives' steps alone.
+
+    A row's placement is the share of the other class that it is ranked wrongly against, and both classes have the
+    same mean. The negatives' mean square is a sum over pairs of positives, each counted at the higher one's step.
+    """
+    placement = ratio(sweep.fp + sweep.fp_above, 2 * sweep.negatives)
+    lower, tied = sweep.positives - sweep.tp, sweep.tp - sweep.tp_above
+    pairs = sweep.fp_above * (2 * lower + tied) + (sweep.fp - sweep.fp_above) * (lower + tied / 4)
+    mean, negatives = sweep.mean(placement), rows - positives
+    of_positives = ratio(sweep.mean(placement**2) - mean**2, positives - 1)
+    of_negatives = ratio(sweep.mean(ratio(pairs, sweep.positives * sweep.negatives)) - mean**2, negatives - 1)
+    return {
+        "error": (of_positives.clip(0) + of_negatives.clip(0)).sqrt(),
+        "fewer": pl.min_horizontal(positives, negatives),
+        "scarcity": 1 / positives + 1 / negatives,
+    }
 
 
 def is_area(measure: Measure) -> bool:
@@ -46,8 +90,8 @@ def event_of(measure: Measure) -> pl.Expr:
     return as_event(Rows(None, None), measure.truth, measure.options.get("positive"))
 
 
-def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None = None) -> pl.DataFrame:
-    """GROUP, the standard `error` of the area or of its difference from the baseline's, and the classes' sizes.
+def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure) -> pl.DataFrame:
+    """GROUP, the standard `error` of the area's difference from the baseline's, and the classes' sizes.
 
     `fewer` is the size of the smaller class, and `scarcity` is 1 / positives + 1 / negatives.
     """
@@ -60,7 +104,7 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure | None 
         rank = of.prediction.number.rank()
         return (rank.over(GROUP) - rank.over(GROUP, event)) / others
 
-    placed = placement(measure) if baseline is None else placement(measure) - placement(baseline)
+    placed = placement(measure) - placement(baseline)
     of_class = (
         rows.lazy()
         .with_columns(event=event_of(measure))
@@ -98,17 +142,20 @@ def _error_from_classes(of_class: pl.LazyFrame, entry: Entry) -> pl.DataFrame:
 
 
 def area_bounds(entry: Entry, value: pl.Expr, level: float) -> tuple[pl.Expr, pl.Expr]:
-    """Over the columns of `delong_error`.
+    """Over the columns of `delong_error`."""
+    return _area_bounds(entry, value, pl.lit(normal_quantile(level)))
 
-    A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
+
+def _area_bounds(entry: Entry, value: pl.Expr, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """A small class often lacks the few badly ranked rows that carry the variance, and then the area comes out high and
     its error low together. So the variance gets a floor, and the interval is laid on the logit scale.
     """
-    z, error, scale = normal_quantile(level), pl.col("error"), entry.area_scale
+    error, scale = pl.col("error"), entry.area_scale
     area = 1 - (1 - value) / scale
     spread = area * (1 - area)
     floored = pl.max_horizontal(error / scale, (_LEAST_VARIANCE * spread * pl.col("scarcity")).sqrt())
 
-    def bound(reach: float) -> pl.Expr:
+    def bound(reach: pl.Expr) -> pl.Expr:
         by_logit = area / (area + (1 - area) * (-reach * floored / spread).exp())
         return pl.when(pl.col("fewer") < _ENOUGH).then(1 - (1 - by_logit) * scale).otherwise(value + reach * error)
 

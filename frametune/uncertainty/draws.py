@@ -9,7 +9,9 @@ from frametune.uncertainty.groups import Group
 from frametune.uncertainty.sample import MOST_UNITS
 from frametune.uncertainty.steps import Array
 
-_BLOCKS = 100
+BLOCKS = 100
+_READY_UNITS = 2_500
+"""So many units' counts are kept as floats, which spares each small group a copy."""
 _AT_ONCE = 10_000_000
 # The quantiles of Poisson(1). Looking them up is ten times faster than NumPy's sampler.
 _POISSON = np.searchsorted(
@@ -17,20 +19,36 @@ _POISSON = np.searchsorted(
 ).astype(np.uint8)
 
 
-def units_of(group: Group) -> int:
-    return min(group.members, MOST_UNITS)
-
-
 def poisson_counts(group: Group, resamples: int) -> Iterator[Array]:
     """The bootstrap, in batches: each unit is drawn once on average, independently of the others."""
-    units = units_of(group)
+    units = min(group.members, MOST_UNITS)
     width = _AT_ONCE // units
     for start in range(0, resamples, width):
-        yield _POISSON[group.random.integers(2**16, size=(units, min(width, resamples - start)), dtype=np.uint16)]
+        yield _poisson(group.random, units, min(width, resamples - start))
 
 
-def jackknife_counts(group: Group) -> Array:
-    """Each column leaves out one unit or, if they are many, one block of them."""
-    blocks = min(group.members, _BLOCKS)
-    counts: Array = np.arange(units_of(group))[:, None] % blocks != np.arange(blocks)
+class Draws:
+    """One bootstrap for many groups, each of which takes as many of its first units as it has.
+
+    The first column holds each unit once. Each of the next BLOCKS leaves out one block of units, for the jackknife.
+    """
+
+    def __init__(self, seed: int, resamples: int, most_units: int) -> None:
+        self._seed, self._resamples, self._width = seed, resamples, _AT_ONCE // MOST_UNITS
+        left_out = np.arange(most_units)[:, None] % BLOCKS != np.arange(-1, BLOCKS)
+        self._first = np.hstack([left_out, self._batch(0, most_units)])
+        self._ready = self._first[:_READY_UNITS].astype(float)
+
+    def of(self, units: int) -> Iterator[Array]:
+        yield (self._ready if units <= _READY_UNITS else self._first)[:units]
+        for start in range(self._width, self._resamples, self._width):
+            yield self._batch(start, units)
+
+    def _batch(self, start: int, units: int) -> Array:
+        random = np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=[start]))
+        return _poisson(random, units, min(self._width, self._resamples - start))
+
+
+def _poisson(random: np.random.Generator, units: int, resamples: int) -> Array:
+    counts: Array = _POISSON[random.integers(2**16, size=(units, resamples), dtype=np.uint16)]
     return counts

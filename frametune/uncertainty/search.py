@@ -10,7 +10,7 @@ from frametune.engine.table import GROUP
 from frametune.engine.task import TablePlan
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.inputs import Input
-from frametune.uncertainty.groups import FEWEST_MEMBERS, Group, groups_of, held_rows
+from frametune.uncertainty.groups import FEWEST_MEMBERS, Dealer, Group, held_rows
 from frametune.uncertainty.levels import Levels, levels_of
 from frametune.uncertainty.threads import in_threads
 from frametune.uncertainty.weakness import Question, Reference, question_of
@@ -49,7 +49,7 @@ def search(
         """Model by model, since each holds its draws."""
         return [row for question in questions for row in test_slices(group, question)]
 
-    groups = [group for group in groups_of(task, rows, task.request.seed) if group.rows.height > min_rows]
+    groups = [group for group in Dealer.of(task).deal(rows)[1] if group.rows.height > min_rows]
     with threadpool_limits(1, "blas"):
         slices = pl.DataFrame(list(chain.from_iterable(in_threads(test_group, groups))), _SCHEMA, orient="row")
     _warn_of_untested(slices, min_rows)

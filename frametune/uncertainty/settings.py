@@ -5,28 +5,25 @@ from numbers import Real
 
 import polars as pl
 
+from frametune.engine import limits
 from frametune.engine.repeats import repeat_columns
 from frametune.engine.request import Request
+from frametune.engine.table import Table
 from frametune.engine.task import TablePlan, check_size
 from frametune.errors import FrametuneError
 from frametune.metrics.columns import Column
 from frametune.metrics.inputs import Input, check_option
-from frametune.sources import is_spark
 
 CLUSTER = "cluster column"
 """Its key among the extra columns."""
 MOST_HELD_ROWS = 20_000_000
+"""The most rows that are brought together from disk."""
 MOST_GROUPS = 100_000
 MOST_CLASSES = 500
 
 
-def prepare(request: Request, what: str) -> dict[str, Column]:
+def prepare(request: Request) -> dict[str, Column]:
     """Checks the options, and gives the extra columns that resampling needs."""
-    if is_spark(request.data):
-        raise FrametuneError(
-            f"{what} needs the rows on one machine, so it does not take a Spark DataFrame. Select the columns, "
-            "sample the rows if they are many, and pass .toArrow()."
-        )
     check_resampling(request)
     return {**repeat_columns(request)} if request.cluster is None else {CLUSTER: request.cluster}
 
@@ -43,14 +40,18 @@ def check_share(name: str, value: object, example: float) -> None:
         raise FrametuneError(f"{name} must be a number above 0 and below 1, such as {example}, not {value!r}.")
 
 
+def check_held(table: Table, rows: int, why: str) -> None:
+    most, where = (limits.MOST_WHOLE_GROUP_ROWS, "on Spark") if table.rows.is_remote else (MOST_HELD_ROWS, "from disk")
+    if table.rows.part_rows < math.inf and rows > most:
+        raise FrametuneError(
+            f"{why}, and reads at most {most:,} rows {where}, not {rows:,}. "
+            "Pass a sample, a part at a time, or a table that is in memory already."
+        )
+
+
 def check_table(plan: TablePlan, what: str) -> None:
     """Refuse a table past the limits now, and one with gaps in its clusters in the next pass."""
     table = plan.task.table
-    if table.rows.part_rows < math.inf and table.rows.height > MOST_HELD_ROWS:
-        raise FrametuneError(
-            f"{what} holds the columns that it needs in memory, and reads at most {MOST_HELD_ROWS:,} rows from disk, "
-            f"not {table.rows.height:,}. Pass a sample, a part at a time, or a table that is in memory already."
-        )
     if table.size > MOST_GROUPS:
         raise FrametuneError(
             f"{what} takes at most {MOST_GROUPS:,} groups, not {table.size:,}. Check that by= is not an id column."

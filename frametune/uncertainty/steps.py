@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,28 +14,45 @@ from frametune.uncertainty.kernel import ResampledSweep
 
 Array: TypeAlias = NDArray[Any]
 
+_WIDE = 400
+
 
 def summing(places: Array, units: Array, amounts: Array, shape: tuple[int, int]) -> Any:
     """The matrix that turns how often each unit is drawn into the sum of the amounts in each place."""
-    return csr_array((amounts, (places.astype(np.int32), units.astype(np.int32))), shape=shape)
+    # Laid out here, since SciPy's own conversion takes as long as a small group's product.
+    order = np.argsort(places.astype(np.min_scalar_type(shape[0])), kind="stable")
+    starts = np.concatenate([[0], np.bincount(places, minlength=shape[0]).cumsum()])
+    return csr_array((amounts[order], units[order], starts), shape=shape)
+
+
+def _running(x: Array) -> Array:
+    """The sums down each column. NumPy's own go a column at a time, which is slow when they are many."""
+    if x.shape[1] < _WIDE:
+        return x.cumsum(0)
+    sums = x.copy()
+    for above, row in pairwise(sums):
+        row += above
+    return sums
 
 
 class Steps:
-    def __init__(self, sweep: ResampledSweep, rows: pl.DataFrame, units: Array, weights: Array) -> None:
-        self._sweep, self._units, width = sweep, units, int(units.max()) + 1
-        columns = rows.select(**sweep.columns)
-        event, lowered = columns["event"].to_numpy(), -columns["score"].to_numpy()
+    """`rows` are the sweep's terms, and `units` says which of `width` units each is in."""
+
+    def __init__(self, sweep: ResampledSweep, rows: pl.DataFrame, units: Array, width: int) -> None:
+        self._sweep, self._units = sweep, units
+        event, lowered, weights = rows["event"].to_numpy(), -rows["score"].to_numpy(), rows["weight"].to_numpy()
         levels = np.unique(lowered[event])
         self._scores, self.size = -levels, len(levels)
-        self._rows = np.bincount(units).astype(float)
+        self._rows = np.bincount(units, minlength=width).astype(float)
+        self.cells = self.size
 
         self._classes = None
-        if "balance" in columns:
+        if "balance" in rows:
             # A row's weight now depends on its class's total in the resample, so each row is scaled by itself.
-            classes = columns["balance"].rank("dense").to_numpy() - 1
+            classes = rows["balance"].rank("dense").to_numpy() - 1
             self._classes = classes, summing(classes, units, weights, (int(classes.max()) + 1, width))
             units, width = np.arange(rows.height), rows.height
-        self.cells = max(self.size, width)
+            self.cells = width
 
         def matrix(chosen: Array, side: Any) -> Any:
             # The last place takes the negatives that lie below every positive.
@@ -53,7 +71,7 @@ class Steps:
             return dict.fromkeys(self._asked, np.full(counts.shape[1], np.nan))
         columns = self._columns(counts)
         weight = columns["weight"]
-        steps = pl.DataFrame({name: np.broadcast_to(x, weight.shape).ravel() for name, x in columns.items()})
+        steps = pl.DataFrame([pl.Series(name, np.broadcast_to(x, weight.shape).ravel()) for name, x in columns.items()])
         found = {}
         for series in steps.select(**self._asked):
             x = series.to_numpy().reshape(weight.shape)
@@ -70,7 +88,7 @@ class Steps:
             classes, totals = self._classes
             scaled = counts[self._units] / np.maximum(totals @ counts, np.finfo(float).tiny)[classes]
         weight = (self._positives @ scaled)[:-1]
-        tp, fp = cache(lambda: weight.cumsum(0)), cache(lambda: (self._negatives @ scaled).cumsum(0))
+        tp, fp = cache(lambda: _running(weight)), cache(lambda: _running(self._negatives @ scaled))
         above = self._negatives_above
         recipes: dict[str, Callable[[], Array]] = {
             "score": lambda: self._scores[:, None],
@@ -80,7 +98,7 @@ class Steps:
             "tp_above": lambda: np.vstack([np.zeros_like(weight[0]), tp()[:-1]]),
             "positives": lambda: tp()[-1],
             "fp": lambda: fp()[:-1],
-            "fp_above": lambda: (fp() if above is None else (above @ scaled).cumsum(0))[:-1],
+            "fp_above": lambda: (fp() if above is None else _running(above @ scaled))[:-1],
             "negatives": lambda: fp()[-1],
         }
         return {name: recipes[name]() for name in self._needed}

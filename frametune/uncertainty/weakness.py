@@ -20,9 +20,9 @@ from frametune.metrics.inputs import Input
 from frametune.uncertainty import classical
 from frametune.uncertainty.bca import defined, spread, varies
 from frametune.uncertainty.draws import poisson_counts
-from frametune.uncertainty.groups import FEWEST_MEMBERS, MEMBER, Group, row_by_row
-from frametune.uncertainty.kernel import Resampled
-from frametune.uncertainty.sample import MOST_UNITS, Sample
+from frametune.uncertainty.groups import FEWEST_MEMBERS, Group, row_by_row
+from frametune.uncertainty.kernel import MEMBER, Resampled
+from frametune.uncertainty.sample import MOST_UNITS, Sample, named
 from frametune.uncertainty.steps import Array
 
 _THINNING = 4
@@ -38,7 +38,7 @@ class Question:
     values: list[pl.Expr]
 
     def sample(self, rows: pl.DataFrame) -> Sample:
-        return Sample(self.kernel, self.values, rows)
+        return Sample(self.kernel, self.values, self.kernel.terms(rows.drop_nulls(MEMBER)))
 
 
 def question_of(measure: Measure, weight: pl.Expr | None) -> Question:
@@ -48,7 +48,7 @@ def question_of(measure: Measure, weight: pl.Expr | None) -> Question:
         bases = [trials]
     elif _needs_both_classes(measure):
         bases = [kernel.total(classical.event_of(measure)), kernel.total(~classical.event_of(measure))]
-    return Question(measure, kernel, [measure.over(kernel), *bases])
+    return Question(measure, kernel, named([measure.over(kernel), *bases]))
 
 
 def _needs_both_classes(measure: Measure) -> bool:

@@ -7,7 +7,9 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+import frametune as ft
 from tests.cli.conftest import DATA
 
 BINARY = "binary_600.csv --truth churn --positive yes"
@@ -111,3 +113,14 @@ def test_top_n(run):
     scores = pl.read_csv("binary_600.csv")["score_a"]
     assert found["value"].item() == pytest.approx((scores > scores.sort()[-7]).mean())
     assert "Give one of them" in run(f"evaluate {BINARY} --score score_a --top-n 6 --top 0.1").err
+
+
+def test_compare_groups(run):
+    scores = pl.read_csv("scores.csv").with_columns(is_old=pl.col("age") > 40)
+    scores.write_csv("scores.csv")
+    command = "compare scores.csv --truth churn --score prob --positive yes --metrics brier --baseline FALSE"
+    expected = ft.compare_groups(
+        scores, "churn", score="prob", positive="yes", metrics="brier", group="is_old", baseline=False
+    )
+    assert_frame_equal(run(f"{command} --group is_old --format csv").table(), expected)
+    assert run(command).code == 2

@@ -27,6 +27,9 @@ RESULTS = {
     "confusion_matrix": lambda data, models, by: ft.confusion_matrix(data, "churn", score=models, by=by),
     "evaluate": lambda data, models, by: ft.evaluate(data, "churn", score=models, by=by, metrics=["f1", "ks"]),
     "compare": lambda data, models, by: ft.compare(data, "churn", score=models, by=by, metrics=["roc_auc"]),
+    "compare_groups": lambda data, models, by: ft.compare_groups(
+        data, "churn", score=models, group=by, metrics=["recall"]
+    ),
 }
 
 

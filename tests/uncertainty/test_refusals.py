@@ -68,19 +68,18 @@ def test_bad_options(call, options, message):
         call(TABLE, "y", **options)
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_spark_is_refused_by_name_before_it_is_touched(name):
-    frame = type("DataFrame", (), {"__module__": "pyspark.sql"})()
-    with pytest.raises(ft.FrametuneError, match=f"^{name} needs the rows on one machine"):
-        CALLS[name](frame, "y")
-
-
-@pytest.mark.parametrize("name", CALLS)
-def test_too_many_rows_from_disk_or_too_many_groups(name, tmp_path, shrink):
-    shrink(held_rows=100, resampled_rows=399, resampled_groups=2)
+def test_weak_slices_refuses_spark_and_too_many_rows_from_disk(tmp_path, shrink):
+    with pytest.raises(ft.FrametuneError, match="needs the rows on one machine"):
+        weak_slices(type("DataFrame", (), {"__module__": "pyspark.sql"})(), "y")
+    shrink(held_rows=100, resampled_rows=399)
     TABLE.write_parquet(tmp_path / "scores.parquet")
     with pytest.raises(ft.FrametuneError, match="at most 399 rows from disk, not 400"):
-        CALLS[name](tmp_path / "scores.parquet", "y")
+        weak_slices(tmp_path / "scores.parquet", "y")
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_too_many_groups(name, shrink):
+    shrink(resampled_groups=2)
     with pytest.raises(ft.FrametuneError, match="at most 2 groups, not 3"):
         CALLS[name](TABLE, "y", by="region")
 

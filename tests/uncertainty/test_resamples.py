@@ -10,8 +10,8 @@ import frametune as ft
 from frametune.engine.request import Request
 from frametune.evaluation.measuring import plan_for
 from frametune.uncertainty import sample as sampling
-from frametune.uncertainty.groups import MEMBER, held_rows
-from frametune.uncertainty.kernel import Resampled
+from frametune.uncertainty.groups import held_rows
+from frametune.uncertainty.kernel import MEMBER, Resampled
 from tests.evaluation.tables import CLASSES, scored
 from tests.inside import Family, metrics_of
 
@@ -43,7 +43,8 @@ def resampled(data, members, counts, **options):
     plan = plan_for(Request(data, **options), {}, ())
     kernel = Resampled(plan.task.table.weight)
     values = [measure.over(kernel) for measure in plan.measures(plan.task.models[0])]
-    return sampling.Sample(kernel, values, held_rows(plan.task).with_columns(pl.Series(MEMBER, members)))(counts)
+    terms = kernel.terms(held_rows(plan.task).with_columns(pl.Series(MEMBER, members)))
+    return sampling.Sample(kernel, sampling.named(values), terms)(counts)
 
 
 @pytest.mark.parametrize("case", CASES)

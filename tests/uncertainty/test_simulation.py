@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage import CLUSTERED, PLAIN, WEIGHTED, coverage, rejections
+from benchmarks.coverage import CLUSTERED, PLAIN, TWO_GROUPS, WEIGHTED, coverage, gaps_found, rejections
 
 pytestmark = pytest.mark.filterwarnings("ignore::frametune.AdviceWarning")
 
@@ -17,4 +17,9 @@ def test_intervals_cover_the_true_values(design):
 
 def test_compare_rejects_about_one_true_tie_in_twenty():
     shares = [share for design in (PLAIN, CLUSTERED) for share in rejections(design, 100, resamples=200).values()]
+    assert 0.025 <= np.mean(shares) <= 0.075
+
+
+def test_compare_groups_finds_a_gap_in_about_one_table_of_noise_in_twenty():
+    shares = [share for design in TWO_GROUPS[::3] for share in gaps_found(design, 100, resamples=200).values()]
     assert 0.025 <= np.mean(shares) <= 0.075

@@ -48,6 +48,7 @@ class SparkRows(Batches):
     digests: set[int] = field(default_factory=set)
     """What the passes have read, shared by all rows that come from the frame."""
     is_remote = True
+    reader = staticmethod(tasks.partition)
 
     def pipe(self, step: Step) -> "SparkRows":
         return replace(self, steps=(*self.steps, step))

@@ -123,8 +123,12 @@ def apply_to_parts(apply: PerPart, pieces: Pieces) -> Pieces:
 
 def sample(rows: pl.LazyFrame, stride: int) -> pl.LazyFrame:
     """By chance: counting from the start of many short, sorted partitions would find only their lowest values."""
+    return rows.filter(pl.int_range(pl.len()).hash(partition()) % stride == 0)
+
+
+def partition() -> int:
     context = TaskContext.get()
-    return rows.filter(pl.int_range(pl.len()).hash(context.partitionId() if context else 0) % stride == 0)
+    return context.partitionId() if context else 0
 
 
 def extend(

@@ -80,8 +80,6 @@ def test_an_expression_that_needs_all_rows_is_refused(data, expression):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda data: ft.evaluate(data, "y", score="p", ci=0.95), "ci=.*Spark"),
-        (lambda data: ft.compare(data, "y", score=["p", "w"]), "compare.*Spark"),
         (lambda data: ft.weak_slices(data, "y", score="p", over="answer"), "weak_slices.*Spark"),
         (lambda data: ft.add_folds(data), "add_folds without `key`.*Spark"),
         (lambda data: ft.add_split(data, key="id"), "There is no column 'id'"),
