@@ -139,6 +139,11 @@ def test_a_decline_is_marked_on_its_own_line():
     *_, levels = drawing.lines()
     assert [point["y"] == levels[0]["y"] for point in levels] == [True] * 6 + [False] * 4
     assert "b since 07 Mar" in drawing.texts()
+    for level, names in [(2.99, ["b since 07 Mar, and 1 more"]), (2.0, ["a since 08 Mar", "b since 07 Mar"])]:
+        both = pl.DataFrame([step, step | {"shop": "a", "since": days[7], "value": level}])
+        assert (
+            sorted(text for text in Drawing(ft.plot.metrics(result, declines=both)).texts() if "since" in text) == names
+        )
     assert len(Drawing(ft.plot.metrics(result, declines=pl.DataFrame(step).clear())).lines()) == 2
     with pytest.raises(ft.FrametuneError, match="same by="):
         ft.plot.metrics(result.filter(shop="a").drop("shop"), declines=pl.DataFrame(step))
