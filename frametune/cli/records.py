@@ -86,7 +86,7 @@ def check(
       frametune check runs.duckdb --name live --at-least roc_auc=0.6 --no-declines
     """
     bounds = given(at_least=_bounds("--at-least", at_least), at_most=_bounds("--at-most", at_most))
-    if max_age is not None and not re.fullmatch(r"(\d+[a-z]+)+", max_age):
+    if max_age is not None and not re.fullmatch(r"(\d+(ns|us|ms|mo|[smhdwqy]))+", max_age):
         raise BadParameter("Give a span of time, as in 2d or 12h.", param_hint="--max-age")
     with working("Checking"):
         found = scope.record.check(**bounds, max_age=max_age, declines=declines, ci=ci or None, **scope.options)

@@ -90,7 +90,7 @@ class Entry:
 
 
 CATALOGUE: dict[str, Entry] = {}
-_OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision", "rsq": "squared_correlation"}
+OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "ap": "average_precision", "rsq": "squared_correlation"}
 """Names from elsewhere for which the nearest spelling would be the wrong suggestion."""
 Metrics: TypeAlias = str | Metric | Iterable[str | Metric]
 
@@ -125,7 +125,7 @@ def resolve(metrics: Metrics) -> list[Entry]:
         elif metric in CATALOGUE:
             entries.append(CATALOGUE[metric])
         else:
-            raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE), meant=_OTHER_NAMES.get(metric.casefold()))
+            raise unknown("metric", metric, CATALOGUE, most=len(CATALOGUE), meant=OTHER_NAMES.get(metric.casefold()))
     if repeated := [name for name, count in Counter(entry.name for entry in entries).items() if count > 1]:
         raise FrametuneError(f"metrics names {listing(repeated)} more than once. Give each a name of its own.")
     return entries

@@ -1,6 +1,7 @@
 """Findings on a record: bounds that are broken or cannot be checked, declines, and groups that have gone stale."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,8 @@ import polars as pl
 
 from frametune.errors import AdviceWarning, FrametuneError, warn
 from frametune.evaluation import drift
-from frametune.monitoring import declines, rolling
+from frametune.metrics.catalogue import CATALOGUE
+from frametune.monitoring import declines, holes, rolling
 from frametune.monitoring.watching import Watch
 from frametune.pooling import spans
 from frametune.pooling.buckets import unpacked
@@ -60,6 +62,9 @@ def _bounds(rules: Mapping[str, object]) -> Iterator[tuple[str, str, float]]:
         for name, limit in limits.items():
             if not isinstance(limit, Real) or math.isnan(limit):
                 raise FrametuneError(f"The bound on {name} must be a number, not {limit!r}.")
+            low, high = CATALOGUE[name].bounds if name in CATALOGUE else (-math.inf, math.inf)
+            if float(limit) < low if rule == "at_least" else float(limit) > high:
+                raise FrametuneError(f"{name} runs from {low:g} to {high:g}, so it cannot break {rule} {limit}.")
             yield rule, str(name), float(limit)
 
 
@@ -78,7 +83,10 @@ def _of_bounds(watch: Watch, groups: pl.DataFrame, bounds: pl.DataFrame, ci: flo
     record, names = watch.selection.record, bounds["metric"].unique(maintain_order=True).to_list()
     values = [_stability(watch)] if _PSI in names else []
     if of_labels := [name for name in names if name != _PSI]:
-        recipes, labelled = rolling.recipes_for(record, of_labels), _latest(watch, watch.lines.filter(pl.col("n") > 0))
+        # Only late labels are waited for. A period with no rows at all has lost its predictions.
+        is_waiting = (pl.sum("n") == 0) & (pl.col("n_unlabelled").fill_null(1).sum() > 0)
+        labelled = _latest(watch, watch.lines.filter(~is_waiting.over(*watch.keys, "start")))
+        recipes = rolling.recipes_for(record, of_labels)
         if labelled.height:
             values.append(watch.values(labelled, ["start"], recipes, ci if rolling.has_intervals(record) else None))
             if (late := labelled.join(groups, on=[*watch.keys, "start"], how="anti", nulls_equal=True)).height:
@@ -110,6 +118,7 @@ def _of_bounds(watch: Watch, groups: pl.DataFrame, bounds: pl.DataFrame, ci: flo
 
     def unchecked(row: Row) -> str:
         cause = f"it has no value{_in(watch, row)}" if row["n"] else "there are no rows with labels"
+        cause = f"there are no predictions{_in(watch, row)}" if row["n"] == 0 else cause
         cause = "that takes scores in the latest period and in an earlier one" if row["metric"] == _PSI else cause
         return f"{row['metric']} could not be checked against {row['limit']:g}, as {cause}"
 
@@ -123,7 +132,10 @@ def _stability(watch: Watch) -> pl.DataFrame:
     record = watch.selection.record
     rolling.require_summary(record)
     lines = watch.lines.select("line", *watch.keys, is_earlier=_START.lt(_START.max().over(watch.keys)), start=_START)
-    lists = lines.join(record.rows("buckets", lines["line"]), on="line").drop_nulls("is_earlier")
+    lists = record.rows("buckets", lines["line"])
+    for message in holes.unsummarised(watch.selection.lines, lists):
+        warn(message)
+    lists = lines.join(lists, on="line").drop_nulls("is_earlier")
     series = lists.group_by(*watch.keys, "class").agg(
         pl.max("start"), n=pl.col("n").list.sum().filter(~pl.col("is_earlier")).sum(), sides=pl.n_unique("is_earlier")
     )
@@ -164,13 +176,26 @@ def _stale(watch: Watch, groups: pl.DataFrame, max_age: str | timedelta) -> pl.D
         return f"nothing new has arrived, and {last} more than {age} ago"
 
     is_stale = (pl.col("end").dt.offset_by(age) < now.replace(tzinfo=None)).fill_null(True)
-    return _said(watch, groups.filter(is_stale).with_columns(rule=pl.lit("stale")), stale)
+    found = _said(watch, groups.filter(is_stale).with_columns(rule=pl.lit("stale")), stale)
+
+    # One mistyped year would keep a group fresh for ever. A day is allowed for, as clocks differ.
+    ahead = watch.lines.filter(pl.col("n") > 0, pl.col("clock") > now.replace(tzinfo=None) + timedelta(days=1))
+    ahead = ahead.group_by(watch.keys).agg(pl.max("start")).sort(watch.keys, nulls_last=True)
+
+    def misdated(row: Row) -> str:
+        return f"its age could not be checked, as it has labels{_in(watch, row)}, which is still to come"
+
+    return pl.concat([found, _said(watch, ahead.with_columns(rule=pl.lit("unchecked")), misdated)], how="diagonal")
 
 
 def _as_age(given: str | timedelta) -> str:
     age, moment = spans.as_text(given), pl.Series([datetime(2000, 1, 1)])
     with suppress(pl.exceptions.PolarsError):
-        if isinstance(age, str) and (moment.dt.offset_by(age) >= moment).item():
+        if (
+            isinstance(age, str)
+            and re.fullmatch(r"([\d.]+[a-hj-z]+)+", age)
+            and (moment.dt.offset_by(age) >= moment).item()
+        ):
             return age
     raise FrametuneError(f"max_age must be a span of time such as '12h', '2d' or '1w', not {given!r}.")
 

@@ -40,7 +40,8 @@ def declines(
         raise FrametuneError(f"min_change is the least difference that matters, such as 0.02, not {min_change!r}.")
     watch = Watch(selection, by, every)
     found = watch.finished(steps(watch, metric, min_change, alpha), _VALUES, "since")
-    return found.select(*found.drop("since", *_VALUES).columns, "metric", "since", *_VALUES[1:])
+    since = found.drop_in_place("since")
+    return found.insert_column(found.get_column_index("value"), since)
 
 
 def steps(watch: Watch, metric: Metrics | None = None, min_change: float = 0, alpha: float = 0.05) -> pl.DataFrame:
@@ -84,7 +85,8 @@ def _candidates(watch: Watch, recipes: Mapping[str, Recipe]) -> pl.DataFrame:
     if watch.span is None:
         raise Unjudged(f"Declines need periods, and the record {name!r} was made without time= and every=.")
     clock = spans.local(watch.selection.record.details, watch.span, pl.col("start"))
-    series = as_series(watch.values(watch.lines, ["start"], recipes).with_columns(clock=clock), on)
+    values = watch.values(watch.lines, ["start"], recipes).with_columns(clock=clock)
+    series = as_series(values, on)
     short, judged = series.filter(pl.col("periods") < FEWEST), series.filter(pl.col("periods") >= FEWEST)
     if judged.is_empty():
         raise Unjudged(
@@ -93,7 +95,18 @@ def _candidates(watch: Watch, recipes: Mapping[str, Recipe]) -> pl.DataFrame:
         )
     if short.height:
         warn(f"Too few periods to look for declines in {watch.examples(short)}: that takes {FEWEST} with a value.")
+    if (blind := _lately_undefined(values, on).join(judged, on=on, how="semi", nulls_equal=True)).height:
+        warn(
+            f"{blind['metric'][0]} has no value in the latest {AFTER} periods with labels of {watch.examples(blind)}, "
+            "so a decline there would not be seen. Take longer periods with every=, or another metric."
+        )
     return likeliest_steps(judged, recipes, is_daily=spans.fits(watch.span, "1d"))
+
+
+def _lately_undefined(values: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Such as the precision of a model that has stopped flagging anything."""
+    labelled = values.drop_nulls("start").filter(pl.col("n") > 0).group_by(keys, maintain_order=True)
+    return labelled.agg(is_known=pl.col("value").tail(AFTER).is_finite().any()).filter(is_known=False)
 
 
 def as_series(values: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

@@ -39,8 +39,8 @@ def missing(record: StoredRecord, pools: Pools) -> Iterator[str]:
         )
 
 
-def unsummarised(lines: pl.DataFrame) -> Iterator[str]:
-    if lines.height:
+def unsummarised(lines: pl.DataFrame, buckets: pl.DataFrame) -> Iterator[str]:
+    if (lines := lines.filter(pl.col("weight_sum") > 0).join(buckets, on="line", how="anti")).height:
         yield f"The summary lacks {lines['n'].sum():,} rows, stored without one. Record {_periods(lines)} again."
 
 
@@ -74,7 +74,9 @@ def _and_others(short: pl.DataFrame) -> str:
 
 
 def _periods(lines: pl.DataFrame) -> str:
-    periods = [day_or_time(period) for period in lines["clock"].unique().sort(nulls_last=True)]
+    periods = [day_or_time(period) for period in lines["clock"].drop_nulls().unique().sort()]
+    if not periods:
+        return "the rows without a period"
     if len(periods) > 4:
         return f"the {len(periods):,} periods from {periods[0]} to {periods[-1]}"
     return f"the period{'s' * (len(periods) > 1)} {', '.join(periods)}"

@@ -19,7 +19,7 @@ from frametune.metrics.inputs import Label
 from frametune.monitoring import quiet
 from frametune.monitoring.contents import Contents
 from frametune.monitoring.segments import Keys
-from frametune.monitoring.updates import Change, Replaces, Stored, check_comparable
+from frametune.monitoring.updates import Change, Replaces, Stored, check_comparable, differences
 from frametune.pooling import spans
 from frametune.pooling.details import Details
 from frametune.sources import Data, is_spark
@@ -87,6 +87,7 @@ def record(
                 stored = Stored(connection, name)
                 details, keys = stored.continued(details, result, keys)
                 change = stored.change(keys.select(result, "n"), replaces)
+            change.doubts.extend(differences(contents.details, earlier, name))
         batch = contents.tables(keys, details.quantiles, change.cuts)
         batch["records"] = pl.DataFrame({"details": [details.as_json()]})
         for table, rows in change.rows.items():

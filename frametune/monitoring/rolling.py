@@ -1,13 +1,14 @@
 """A record's metrics and summary as the tables that users get."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import polars as pl
 
 from frametune.engine.grouping import Span, as_list
 from frametune.engine.table import GROUP
 from frametune.errors import AdviceWarning, FrametuneError, listing, unknown, warn
-from frametune.metrics.catalogue import CATALOGUE, Family, Metric, Metrics
+from frametune.metrics.catalogue import CATALOGUE, OTHER_NAMES, Family, Metric, Metrics
 from frametune.metrics.inputs import check_option
 from frametune.monitoring import holes
 from frametune.monitoring.selection import Columns, Selection
@@ -52,15 +53,19 @@ def recipes_for(record: StoredRecord, names: Metrics | None, *, is_recut: bool =
         if record.is_per_class or (not record.has_counts and not _has_event_buckets(record)):
             raise FrametuneError(f"threshold= cuts one score into labels, and the record {record.name!r} has none.")
         known = {name: Recipe.by_name(name) for name, each in CATALOGUE.items() if each.family is Family.LABELS} | known
-    given: Iterable[object] = record.metrics if names is None else [names] if isinstance(names, str | Metric) else names
-    chosen = [each.name if isinstance(each, Metric) else str(each) for each in given]
+    is_several = isinstance(names, Iterable) and not isinstance(names, str)
+    given: Any = record.metrics if names is None else names if is_several else [names]
+    chosen = [each.name if isinstance(each, Metric) else each for each in given]
     for name in chosen:
+        if not isinstance(name, str):
+            raise FrametuneError(f"A record's metrics are asked for by name, such as 'roc_auc', not as {name!r}.")
         if name in CATALOGUE and name not in known:
             raise FrametuneError(
                 f"The record {record.name!r} cannot give {name}. It can give {listing(known, most=len(known))}."
             )
         if name not in known:
-            raise unknown("recorded metric", name, known, most=len(known))
+            meant = OTHER_NAMES.get(name.casefold())
+            raise unknown("recorded metric", name, known, most=len(known), meant=meant if meant in known else None)
         if is_recut and known[name].source and known[name].pools == "cells" and "threshold" not in known[name].source:
             raise FrametuneError(f"{name} was recorded with labels of its own, so it takes no other threshold.")
     if not chosen:
@@ -80,7 +85,7 @@ def summary(selection: Selection) -> pl.DataFrame:
     record, lines = selection.record, selection.lines
     require_summary(record)
     lists = record.rows("buckets", lines["line"]).sort("line", "class", "is_positive", nulls_last=True)
-    for message in holes.unsummarised(lines.filter(pl.col("weight_sum") > 0).join(lists, on="line", how="anti")):
+    for message in holes.unsummarised(lines, lists):
         warn(message)
     keys = lists.select("line").join(lines, on="line", maintain_order="left")
     rows = keys.select("^key_.*$", "model", start="period").hstack(lists.drop("line").rename({"is_positive": "truth"}))

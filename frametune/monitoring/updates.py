@@ -10,6 +10,7 @@ from frametune.errors import FrametuneError, listing
 from frametune.metrics.catalogue import CATALOGUE, Family
 from frametune.metrics.labels import positives
 from frametune.monitoring.segments import GROUP, Keys, respellings
+from frametune.pooling import spans
 from frametune.pooling.details import Details
 from frametune.store.records import StoredRecord
 from frametune.store.tables import OF_GROUPS, literal
@@ -128,6 +129,26 @@ def check_comparable(new: Details, old: Details, name: str) -> None:
                 f"The evaluation {name!r} was recorded with {argument}={stored!r}, so it cannot be updated with "
                 f"{argument}={given!r}. Use another name, or if_exists='replace'."
             )
+
+
+def differences(new: Details, old: Details, name: str) -> Iterator[str]:
+    """What an update may change, though its groups then mean something else than the stored ones."""
+    if not old.task:  # Format 1 kept neither.
+        return
+    zones = {new.zone, old.zone}
+    # Days are kept by the local clock, and shorter periods in UTC.
+    is_shifted = None in zones and zones != {None, "UTC"} if spans.is_in_utc(new.every or "") else None not in zones
+    if len(zones) > 1 and is_shifted:
+        yield (
+            f"The times of {name!r} were in {old.zone or 'no time zone'}, and this update has them in "
+            f"{new.zone or 'none'}. Its periods do not line up with the stored ones, so rows may count twice. Convert "
+            "the times, or record all periods again with if_exists='replace'."
+        )
+    if (new.average or "macro") != (old.average or "macro"):
+        yield (
+            f"{name!r} was recorded with average={old.average!r}, and this update has average={new.average!r}. Stored "
+            "groups keep their values, which cannot be compared with the new ones. Record them again too."
+        )
 
 
 def _label(text: str | None) -> str | None:

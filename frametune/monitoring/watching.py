@@ -70,7 +70,8 @@ class Watch:
         """A group in words."""
         record = self.selection.record
         parts = [f"{name}={row[self.selection.key(name)]}" for name in self.columns if not row["is_total"]]
-        parts = parts or ["all segments together"] * bool(record.details.by)
+        total = "the chosen segments together" if self.selection.where else "all segments together"
+        parts = parts or [total] * bool(record.details.by)
         parts += [f"model {row['model']}"] * (len(record.models) > 1)
         parts += [] if row.get("class") is None else [f"class {row['class']}"]
         return f"{record.name} ({', '.join(parts)})" if parts else record.name

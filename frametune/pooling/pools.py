@@ -69,6 +69,8 @@ class Pools:
             .join(gaps, on=[GROUP, "metric"], how="left", maintain_order="left")
         )
         is_sure = pl.col("exact").fill_null(pl.col("metric").is_in([*_poolable(recipes, "buckets")]).not_())
+        if self._summaries.is_per_class:  # Lines from before the record had metrics per class.
+            is_sure &= pl.col("class").is_not_null()
         result = result.with_columns(value=pl.when(is_whole).then(_VALUE), exact=is_empty | (is_whole & is_sure))
         bounds = [] if self._ci is None else _bounds(recipes, self._ci)
         return result.select(*_KEY, "value", *bounds, "n", "n_positive", "exact")
@@ -167,7 +169,12 @@ class Pools:
             if recipe.entry.is_hit_rate and self._threshold is None and name in self.lacking:
                 gaps = self.lacking.pop(name)
                 # Format 1 kept no cells for labels, but a share of all rows is a mean.
-                means = self._of_values(name, "mean", self._statistics.filter(statistic=name))
+                shares = self._statistics.filter(statistic=name).select("line", "class", "value")
+                if not is_per_class:  # The lines that have been added since have only cells.
+                    added = rows.join(shares, on="line", how="anti").rename({"line": GROUP})
+                    [own] = labels.of_pools(added, {name: recipe})
+                    shares = pl.concat([shares, own.select("value", line=GROUP)], how="diagonal")
+                means = self._of_values(name, "mean", shares)
                 yield means.join(gaps, on=GROUP, how="semi")
                 values = values.join(gaps, on=GROUP, how="anti")
                 self.lacking[name] = self.lacking.get(name, gaps.clear()).join(gaps, on=GROUP, how="semi")

@@ -41,6 +41,7 @@ def test_metrics_says_what_it_can_give(run, live, flags, code, message):
         ("--at-least rmse=1", 1, None),
         ("--at-least roc_auc", 2, None),
         ("--max-age soon", 2, None),
+        ("--max-age 2x", 2, None),
     ],
 )
 def test_check_tells_findings_from_failures_by_its_exit_code(run, live, flags, code, rules):

@@ -99,7 +99,9 @@ def test_a_decline_is_a_finding_and_too_few_periods_a_warning(db):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"at_least": {"auc": 0.8}}, "roc_auc"),
+        ({"at_least": {"auc": 0.8}}, "Did you mean 'roc_auc'"),
+        ({"at_most": {"false_positive_rate": 5}}, "runs from 0 to 1"),
+        ({"max_age": ""}, "span of time"),
         ({"at_least": 0.8}, "maps metrics to numbers"),
         ({"at_most": {"brier": float("nan")}}, "must be a number"),
         ({"max_age": 2}, "span of time"),
@@ -111,3 +113,23 @@ def test_a_decline_is_a_finding_and_too_few_periods_a_warning(db):
 def test_a_check_that_means_nothing_is_an_error(db, options, message):
     with pytest.raises(ft.FrametuneError, match=message):
         recorded(db, TABLE.head(200), **QUICK).check(declines=False, **options)
+
+
+def test_lost_predictions_are_not_taken_for_late_labels(db):
+    with pytest.warns(ft.FrametuneWarning, match="Left out"):
+        live = recorded(db, TABLE.with_columns(p=pl.when(~(IS_LAST & IS_SOUTH)).then("p")), **QUICK)
+    found = live.check(at_least={"roc_auc": 0.5}, declines=False)
+    assert found["region", "period", "rule"].rows() == [("south", LAST, "unchecked")]
+    assert "no predictions in the period 2026-03-12" in found["message"].item()
+
+
+def test_a_mistyped_year_does_not_keep_a_segment_fresh(db):
+    day = pl.when(IS_LAST, IS_SOUTH).then(date(2206, 3, 12)).otherwise(pl.col("day") + (date.today() - LAST))
+    found = recorded(db, TABLE.with_columns(day=day), **QUICK).check(max_age="5d", by="region", declines=False)
+    assert found["region", "period", "rule"].rows() == [("south", date(2206, 3, 12), "unchecked")]
+
+
+def test_the_total_of_some_segments_is_not_called_all(db):
+    live = recorded(db, TABLE, score="p", metrics="brier")
+    found = live.check(at_most={"brier": 0}, where={"region": "south"}, declines=False)
+    assert "the chosen segments together" in found["message"][-1]

@@ -108,3 +108,23 @@ def test_a_step_that_a_new_threshold_made_is_said(db):
         ft.record(rows, "y", score="p", metrics="recall", threshold=threshold, **nightly)
     with pytest.warns(ft.FrametuneWarning, match="not always cut in the same way"):
         assert ft.load_record(db, "live").declines()["since"].to_list() == [date(2026, 1, 19)]
+
+
+def test_a_metric_that_has_become_undefined_is_no_silent_pass(db):
+    table = pl.DataFrame({"day": FIRST + DAYS[:20], "y": True, "flag": DAYS[:20] < 15})
+    ft.record(table, "y", estimate="flag", metrics="precision", time="day", every="1d", db=db, name="live")
+    with pytest.warns(ft.FrametuneWarning, match="precision has no value in the latest 3 periods"):
+        assert ft.load_record(db, "live").declines().is_empty()
+
+
+def test_segments_named_like_columns_of_the_results_are_kept_and_drawn(db):
+    names = ["since", "model", "exact", "^s.*$"]
+    table = pl.DataFrame({"day": FIRST + DAYS, "y": 0.0, "guess": noise(1) + 4 * (DAYS >= 65)})
+    table = table.with_columns(pl.lit("a").alias(name) for name in names)
+    ft.record(table, "y", estimate="guess", metrics="mae", db=db, name="live", **DAILY | {"by": names})
+    live = ft.load_record(db, "live")
+    found = live.declines()
+    assert found.columns[:7] == ["since_segment", "model_segment", "exact", "^s.*$", "model", "metric", "since"]
+    assert "Dashes are the levels" in ft.plot.metrics(live.metrics(by=names, every="1d"), declines=found).to_json()
+    with pytest.raises(ft.FrametuneError, match="asked for by name"):
+        live.declines(ft.mae)

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, nullcontext
 from datetime import date, datetime
+from warnings import catch_warnings
 
 import duckdb
 import polars as pl
@@ -120,3 +121,33 @@ def test_weighted_and_unweighted_groups_are_not_mixed(db, first, second):
     with pytest.raises(ft.FrametuneError, match="weight=, so it cannot be updated"):
         ft.record(data, "y", weight=second, if_exists="update", **shared)
     assert in_file(db, "SELECT value FROM ft_evaluations") == [(0.5 if first else 1.0,)]
+
+
+@pytest.mark.parametrize(
+    ("every", "first", "second", "is_shifted"),
+    [
+        ("1h", "Asia/Tokyo", None, True),
+        ("1h", "Asia/Tokyo", "UTC", False),
+        ("1d", "Asia/Tokyo", "UTC", True),
+        ("1d", None, "Asia/Tokyo", False),
+    ],
+)
+def test_an_update_in_a_time_zone_that_shifts_the_periods_warns(db, every, first, second, is_shifted):
+    def record(zone):
+        table = pl.DataFrame({"y": [1.5], "guess": [2.5], "at": pl.Series([datetime(2026, 3, 1)])})
+        table = table.with_columns(pl.col("at").dt.replace_time_zone(zone))
+        ft.record(table, "y", estimate="guess", time="at", every=every, db=db, name="live", if_exists="update")
+
+    record(first)
+    with catch_warnings(record=True, action="always") as caught:
+        record(second)
+    assert any("may count twice" in str(each.message) for each in caught) == is_shifted
+
+
+def test_an_update_with_another_average_warns_and_leaves_no_exact_null(db):
+    table = pl.DataFrame({"y": list("abc"), "guess": list("abb")})
+    options = {"estimate": "guess", "metrics": "f1", "time": "day", "every": "1d", "db": db, "name": "live"}
+    ft.record(table.with_columns(day=date(2026, 3, 1)), "y", **options)
+    with pytest.warns(ft.AdviceWarning, match="this update has average='none'"):
+        ft.record(table.with_columns(day=date(2026, 3, 2)), "y", average="none", if_exists="update", **options)
+    assert ft.load_record(db, "live").metrics(every="1d")["value", "exact"].row(0) == (None, False)

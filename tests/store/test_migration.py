@@ -105,3 +105,20 @@ def test_a_mishap_during_the_migration_leaves_the_old_file(old, tmp_path, mishap
     assert in_file(old, VERSION) == [(1,)]
     assert old_views(old) == old_views(intact)
     assert ft.load_record(old, "live").metrics("brier")["n"].item() == CHURN.height + THIRD_DAY.height
+
+
+def test_accuracy_of_old_labels_still_rolls_up_once_a_night_is_added(db):
+    table = pl.DataFrame({"y": list("abcabcab"), "guess": list("abbabcaa"), "day": [1] * 3 + [2] * 5})
+    first, second = table.with_columns(day=pl.date(2026, 3, "day")).partition_by("day")
+    options = {"estimate": "guess", "metrics": "accuracy", "time": "day", "every": "1d", "db": db, "name": "live"}
+    ft.record(first, "y", **options)
+    with duckdb.connect(db) as connection:  # As the first release left a group of labels.
+        connection.execute("DELETE FROM _ft_cells; UPDATE _ft_evaluations SET n_unlabelled = NULL")
+    ft.record(second, "y", if_exists="update", **options)
+    assert ft.load_record(db, "live").metrics()["value"].item() == pytest.approx(6 / 8)
+
+
+def test_psi_says_which_old_periods_its_baseline_lacks(old):
+    ft.record(THIRD_DAY, "churn", db=old, name="live", if_exists="update", **NIGHTLY)
+    with pytest.warns(ft.FrametuneWarning, match="The summary lacks .* 2026-03-01, 2026-03-02 again"):
+        ft.load_record(old, "live").check(at_most={"psi": 0.2}, declines=False)
