@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import frametune as ft
 
-CANDIDATES, FOLDS, RESAMPLES = 50, 5, 300
+FOLDS, RESAMPLES = 5, 300
 SETTINGS = {
-    "pure noise, 200 rows": ([0.5] * CANDIDATES, 200, 1),
-    "true AUCs from 0.70 to 0.80, 500 rows": (np.linspace(0.7, 0.8, CANDIDATES), 500, 1),
-    "the same in 200 clusters of 5 copies": (np.linspace(0.7, 0.8, CANDIDATES), 200, 5),
+    "50 of pure noise, 200 rows": ([0.5] * 50, 200, 1),
+    "10 with true AUCs from 0.75 to 0.80, 200 rows": (np.linspace(0.75, 0.8, 10), 200, 1),
+    "the same with each row five times, and `cluster=`": (np.linspace(0.75, 0.8, 10), 200, 5),
 }
 
 

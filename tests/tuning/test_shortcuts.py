@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
@@ -121,7 +122,7 @@ def test_the_linear_grid(model, data):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("kind", by_name([*estimators._PREDICT_THE_LIKELIEST, SVC, NuSVC]))
+@pytest.mark.parametrize("kind", by_name([*estimators._PREDICT_THE_LIKELIEST, SVC, NuSVC, LGBMClassifier]))
 def test_labels_read_from_scores_are_those_of_predict(kind):
     small = {"n_estimators": 2, "max_iter": 5, "n_neighbors": 2} if kind not in (SVC, NuSVC) else {}
     model = kind(**{name: value for name, value in small.items() if name in kind().get_params()})

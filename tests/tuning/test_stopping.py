@@ -129,7 +129,7 @@ def test_a_sampler_a_label_of_one_fold_and_the_models_own_settings_are_no_obstac
 
 def test_the_file_keeps_the_rounds_the_threshold_and_the_calibration(db):
     data, options = with_test_rows(classes(rows=300)), {"grid": {"n_estimators": [2, 200]}, "db": db}
-    rounds = tune(LGBMClassifier(**LIGHT), data, early_stopping=3, n_jobs=2, **options).fold_metrics()["rounds"]
+    rounds = tune(LGBMClassifier(**LIGHT), data, early_stopping=3, **options).fold_metrics()["rounds"]
     assert rounds[:4].to_list() == [2] * 4
     run = tune(LGBMClassifier(**LIGHT), data, early_stopping=3, metrics="brier", **options)
     assert ft.load_run(db, run.name).fold_metrics()["rounds"].equals(rounds)

@@ -247,13 +247,19 @@ def predict(model: Estimator, inputs: Any) -> Prediction:
     if method is None:
         return Prediction(np.ravel(model.predict(inputs)))
     scores, classes = np.asarray(getattr(model, method)(inputs)), np.asarray(model.classes_)
-    if type(model) in _PREDICT_THE_LIKELIEST and not (type(model) in _LABEL_BY_LOG_ODDS and _has_tie(scores)):
+    if _predicts_the_likeliest(model, scores):
         estimate = classes[scores.argmax(axis=1)]
     elif type(model) in (SVC, NuSVC) and scores.ndim == 1:
         estimate = classes[(scores >= 0).astype(np.intp)]
     else:
         estimate = np.ravel(model.predict(inputs))
     return Prediction(estimate, scores, classes)
+
+
+def _predicts_the_likeliest(model: Estimator, scores: Any) -> bool:
+    if type(model) is getattr(sys.modules.get("lightgbm"), "LGBMClassifier", None):
+        return not callable(model.objective_)
+    return type(model) in _PREDICT_THE_LIKELIEST and not (type(model) in _LABEL_BY_LOG_ODDS and _has_tie(scores))
 
 
 def _has_tie(scores: Any) -> bool:
