@@ -26,13 +26,12 @@ def run_page(name: str) -> None:
             eval(ast.unparse(last), namespace).save(IMAGES / picture, scale_factor=1.5)
 
 
-def photograph(page: Path, picture: Path) -> None:
+def photograph(page: Path, address: str, height: int, picture: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1280, "height": 1410}, offline=True)
-        tab.goto(page.resolve().as_uri())
+        tab = browser.new_page(viewport={"width": 1280, "height": height}, offline=True)
+        tab.goto(page.resolve().as_uri() + address)
         tab.wait_for_selector("body[aria-busy=false]")
-        tab.get_by_role("navigation").get_by_text("by region").click()
         tab.screenshot(path=picture)
 
 
@@ -40,4 +39,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run_page("charts.md")
         run_page("report.md")
-        photograph(Path("report.html"), IMAGES / "report.png")
+        photograph(Path("report.html"), "#evaluation/live", 1440, IMAGES / "report.png")
+        photograph(Path("report.html"), "", 800, IMAGES / "report_overview.png")

@@ -37,9 +37,9 @@ for _command in (
     tuning.tune,
     results.report,
     results.export,
-    sql.sql,
 ):
     app.command()(_command)
+app.command(cls=sql.TakesComments)(sql.sql)
 
 _ARGUMENTS = (
     "average|balance|bands|before|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|"

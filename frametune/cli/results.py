@@ -17,15 +17,17 @@ def report(
         Path | None, Argument(help="The page to write.", metavar="[PATH]", show_default="DB, ending in .html")
     ] = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
+    name: Annotated[list[str] | None, Option(help="Show only this run or record. Repeat it for several.")] = None,
 ) -> None:
     """Write a results file as one HTML page that works offline.
 
     \b
     Examples:
       frametune report runs.duckdb report.html
+      frametune report runs.duckdb live.html --name live
     """
     with working("Writing the report"):
-        page = ft.report(db, path or db.parent / f"{db.stem}.html", title=title)
+        page = ft.report(db, path or db.parent / f"{db.stem}.html", title=title, names=name or None)
     say(f"Wrote {page}.")
 
 

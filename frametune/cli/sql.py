@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 import frametune as ft
 from frametune.cli.flags import reading_flags, takes
@@ -22,6 +23,15 @@ if TYPE_CHECKING:
 
 class QueryFailed(Exception):
     """DuckDB's complaint, which quotes the query and so is shown word for word."""
+
+
+class TakesComments(TyperCommand):
+    """A query that starts with a comment looks like a flag, until a space is put before it."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        flags = {flag for parameter in self.params for flag in parameter.opts}
+        is_query = [bool(re.match(r"--.*\s", each)) and each.partition("=")[0] not in flags for each in args]
+        return super().parse_args(ctx, [" " * query + each for query, each in zip(is_query, args, strict=True)])
 
 
 @takes(reading=reading_flags)

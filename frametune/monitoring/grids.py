@@ -22,7 +22,7 @@ def quantiles(task: TableTask) -> list[list[float]]:
     found = []
     for score in filter(None, (model.score for model in task.models)):
         columns = score.values() if isinstance(score, Mapping) else [score]
-        found.append(_highest_densest(sorted({value for each in columns for value in _spread(task.table, each)})))
+        found.append(highest_densest(sorted({value for each in columns for value in _spread(task.table, each)})))
     return found
 
 
@@ -47,7 +47,7 @@ def thresholds(lists: Sequence[Sequence[float]], lines: int, *, probabilities: b
     return {*round_numbers, *(value for values in lists for value in values[::stride])}
 
 
-def _highest_densest(values: list[float]) -> list[float]:
+def highest_densest(values: list[float]) -> list[float]:
     """Some of the ascending values. A rare event's curves are decided among the highest scores."""
     spare = max(len(values) - _POINTS, 0)
     depths = [rank + spare * rank**2 // (_POINTS - 1) ** 2 for rank in range(min(len(values), _POINTS))]

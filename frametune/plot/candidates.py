@@ -18,6 +18,7 @@ PLACE = "_ft_place"
 _METRIC = Key("metric", "metric")
 _MOST_LINES, _MOST_PANELS = 30, 18
 _MOST_ERROR_BARS = 150  # in one panel; more would hide the lines
+_FAR, _VERY_FAR = 20, 1000
 
 
 class _Parameter(NamedTuple):
@@ -32,6 +33,7 @@ def tuning(result: Any) -> Chart:
     A grid is drawn as lines with standard-error bars: one parameter along the axis (the penalty if there is
     one, on a log scale), a second as line style, and any others as panels. A random search, or a grid too
     large for that, is drawn as points against each parameter. A ring marks the best candidate of a metric.
+    One that diverged is a triangle at the edge, so that the others keep their scale.
     """
     if callable(getattr(type(result), "metrics", None)):
         result = result.metrics().with_columns(result._results.losses()["loss"].alias(PLACE))
@@ -39,7 +41,7 @@ def tuning(result: Any) -> Chart:
         result, "Run.metrics", labels=["metric"], numbers=["mean"], optional=["n", "std_err", "candidate", PLACE]
     )
     check_size(rows.height)
-    rows, parameters = _parameters(_with_best(rows, _directions(result)), keys)
+    rows, parameters = _parameters(_without_diverged(_with_best(rows, _directions(result))), keys)
     across, *others = sorted(parameters, key=_fitness_for_axis, reverse=True)
     lines = rows.select(_METRIC.field, *(other.key.field for other in others)).n_unique()
     others.sort(key=lambda other: (other.key.name == "mixture", len(other.names)), reverse=True)
@@ -65,6 +67,32 @@ def _with_best(rows: pl.DataFrame, directions: Mapping[str, str | None]) -> pl.D
     rows = rows.with_columns(lower=mean - spread, upper=mean + spread, complete=complete)
     first = pl.when("complete").then(pl.coalesce(PLACE, loss(mean, better))).rank("ordinal").over("metric") == 1
     return rows.with_columns(best=first.fill_null(False)).drop(PLACE)
+
+
+def _without_diverged(rows: pl.DataFrame) -> pl.DataFrame:
+    """Move means that would flatten the others into `far`, and give them an `edge` just beyond those.
+
+    They lie past a leap in the distance from the best: a large one for a few candidates, and a vast one for most.
+    """
+    mean, distance = pl.col("mean"), pl.col("distance")
+    finite = mean.filter(mean.is_finite())
+    centre = pl.coalesce(mean.filter(pl.col("best") & mean.is_finite()).first(), finite.quantile(0.5, "lower"))
+    rows = rows.with_columns(distance=(mean.fill_nan(None) - centre).abs().over("metric"))
+    ordered = distance.drop_nulls().sort()
+    scale = pl.max_horizontal(ordered.shift(), centre.abs())
+    leap = pl.when(2 * pl.int_range(ordered.len()) >= ordered.len()).then(_FAR).otherwise(_VERY_FAR)
+    limits = rows.group_by("metric").agg(limit=ordered.filter((ordered > leap * scale) & (scale > 0)).min())
+    rows = rows.join(limits, on="metric", how="left", maintain_order="left")
+    is_far = (distance >= pl.col("limit")).fill_null(False)
+    if not rows.select(is_far.any()).item():
+        return rows.drop("distance", "limit")
+    rows = rows.with_columns(pl.when(~is_far).then(pl.col("mean", "lower", "upper")), far=pl.when(is_far).then(mean))
+    values = mean.append(pl.col("lower")).append(pl.col("upper"))
+    low, high = values.min().over("metric"), values.max().over("metric")
+    margin = 0.15 * pl.when(high > low).then(high - low).otherwise(high.abs())
+    edge = pl.when(pl.col("far") > high).then(high + margin).when(pl.col("far") < low).then(low - margin)
+    shape = pl.when(pl.col("far") > high).then(pl.lit("triangle-up")).otherwise(pl.lit("triangle-down"))
+    return rows.with_columns(edge=edge, shape=shape).drop("distance", "limit")
 
 
 def _parameters(rows: pl.DataFrame, keys: list[Key]) -> tuple[pl.DataFrame, list[_Parameter]]:
@@ -145,12 +173,18 @@ def _marks(rows: pl.DataFrame, base: alt.Chart, style: dict[str, Any], *, area: 
         rows, candidate="Candidate", params="Parameters", metric="Metric", mean="Mean", std_err="Std. error", n="Folds"
     )
     strength = alt.Opacity("complete:O", scale=alt.Scale(domain=[True, False], range=[0.9, 0.3]), legend=None)
-    return [
+    marks = [
         base.mark_point(filled=True, size=area).encode(opacity=strength, tooltip=tips, **style),
         base.transform_filter(alt.datum.best)
         .mark_point(size=240, color=theme.INK, strokeWidth=1.5, opacity=1)
         .encode(tooltip=tips),
     ]
+    if "far" in rows.columns:
+        tips = theme.tooltips(rows, candidate="Candidate", params="Parameters", metric="Metric")
+        tips.append(alt.Tooltip("far:Q", title="Mean", format=".4~g"))
+        shape = alt.Shape("shape:N", scale=None)
+        marks.append(base.mark_point(size=90, opacity=1).encode(y="edge:Q", shape=shape, tooltip=tips, **style))
+    return marks
 
 
 def _title(rows: pl.DataFrame, *, bars: bool) -> alt.Title:
@@ -158,6 +192,7 @@ def _title(rows: pl.DataFrame, *, bars: bool) -> alt.Title:
         "Bars are one standard error": bars,
         "The ring marks the best": rows["best"].any(),
         "Faint points missed some folds": not rows["complete"].all(),
+        "Triangles are off the scale": "far" in rows.columns,
     }
     return theme.title("Tuning results", ". ".join(note for note, applies in notes.items() if applies))
 
@@ -193,6 +228,7 @@ def _lines(rows: pl.DataFrame, across: _Parameter, others: list[_Parameter]) -> 
     if metrics > 1 and per_metric > 1:
         # Each panel has its own axis. An unseen rule gives those of one metric the same range.
         values = pl.col("mean").append(pl.col("lower")).append(pl.col("upper"))
+        values = values.append(pl.col("edge")) if "far" in rows.columns else values
         rows = rows.with_columns(low=values.min().over("series"), high=values.max().over("series"))
         span = alt.Chart().transform_aggregate(low="min(low)", high="max(high)")
         layers.append(span.mark_rule(opacity=0, aria=False).encode(y="low:Q", y2="high:Q"))

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import cache
 
 import polars as pl
 
@@ -26,6 +27,7 @@ def is_in_utc(every: str) -> bool:
     return bool(_WITHIN_A_DAY.search(every))
 
 
+@cache
 def fits(recorded: str, every: str) -> bool:
     """Whether each recorded period lies within one of `every`.
 

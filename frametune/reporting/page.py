@@ -1,105 +1,128 @@
 """The page as a whole: what it holds, how it stays small, and writing it."""
 
-import dataclasses
 import datetime as dt
 import os
-from importlib.resources import files
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Protocol
 
-import jinja2
+from duckdb import DuckDBPyConnection
 from markupsafe import Markup
 
-from frametune.errors import FrametuneError
+from frametune.errors import FrametuneError, FrametuneWarning, unknown
 from frametune.plot.embedding import javascript
-from frametune.reporting import queries
-from frametune.reporting.content import Panel, clipped, counted, number, spread
-from frametune.reporting.evaluations import EvaluationSection
-from frametune.reporting.queries import query
+from frametune.reporting import overview
+from frametune.reporting.content import labels, pack
+from frametune.reporting.evaluation import Evaluation
+from frametune.reporting.overview import Item
 from frametune.reporting.runs import RunSection
+from frametune.reporting.templates import asset, render
 from frametune.store import Db, read
+from frametune.store.records import StoredRecord
+from frametune.store.tables import fetch
 
-_SECTION_BYTES = 1_700_000  # what 3 MB leaves beside the chart library and the overview
-_MOST_LISTED = 200
-_MOST_RUNS, _MOST_EVALUATIONS = 40, 20
-_DETAILS = [*(2**-halvings for halvings in range(8)), 0]
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("frametune.reporting", "assets"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {"number": number, "spread": spread, "counted": counted, "clipped": clipped}
+_MOST_BYTES = 2_950_000
+_MOST_LISTED, _MOST_NAMED = 300, 1_000
+_DETAILS = [2**-halvings for halvings in range(9)]
+_SCRIPTS = ["elements.js", "tables.js", "charts.js", "sources.js", "scores.js", "evaluation.js", "page.js"]
 
 
-def report(db: Db, path: str | os.PathLike[str], *, title: str | None = None) -> Path:
+class _Section(Protocol):
+    def data(self, detail: float) -> dict[str, Any]: ...
+
+
+def report(
+    db: Db, path: str | os.PathLike[str], *, title: str | None = None, names: str | Iterable[str] | None = None
+) -> Path:
     """Write the results file `db` as one HTML page that works offline, and return its path.
 
-    The page has an overview, each tuning run and each recorded evaluation, with the SQL behind every panel.
-    It stays under 3 MB: where there is too much, a panel holds the best candidates, largest segments and
-    latest periods, and says so. `title` is the heading, by default the name of the results file.
+    It opens on what needs attention, and has an address for each tuning run and each recorded evaluation. It stays
+    under 3 MB: where there is too much, time is coarsened, the worst segments are kept, and the rest is named.
+
+    Args:
+        title: The heading, by default the name of the results file.
+        names: The runs and records to show, by default all.
     """
     if not isinstance(path, str | os.PathLike):
         raise FrametuneError(f"`path` is where to write the page, such as 'report.html', not {path!r}.")
     target = Path(path).expanduser()
     if target.suffix.lower() not in (".html", ".htm"):
         raise FrametuneError(f"A report is a web page, and '{target}' is not named like one. End the path with .html.")
-    with read(db) as connection:
-        runs = connection.sql(query(queries.RUNS)).pl().to_dicts()
-        evaluations = connection.sql(query(queries.EVALUATIONS)).pl().to_dicts()
-        sections: dict[str, RunSection | EvaluationSection] = {}
-        for place, run in enumerate(runs[:_MOST_RUNS], 1):
-            sections[f"run-{place}"] = RunSection(connection, run)
-        for place, evaluation in enumerate(evaluations[:_MOST_EVALUATIONS], 1):
-            sections[f"evaluation-{place}"] = EvaluationSection(connection, evaluation)
-    rendered = _fit(sections)
-    page = _TEMPLATES.get_template("page.html").render(
-        title=title or Path(db).stem,
-        file=Path(db).name,
-        written=dt.datetime.now(dt.UTC),
-        runs=runs,
-        evaluations=evaluations,
-        most_listed=_MOST_LISTED,
-        runs_sql=query(queries.RUNS),
-        evaluations_sql=query(queries.EVALUATIONS),
-        sections=rendered,
-        style=_asset("style.css"),
-        scripts=[Markup(javascript()), *map(_asset, ["charts.js", "slider.js", "page.js"])] if rendered else [],
-    )
-    _write(page, target)
+    # What the library would warn of is said on the page, beside the numbers.
+    with read(db) as connection, warnings.catch_warnings(action="ignore", category=FrametuneWarning):
+        items, sections, unlisted = _contents(connection, names, Path(db).name)
+    scripts = [Markup(javascript()), *map(asset, _SCRIPTS)] if items else []
+
+    def page(packed: Mapping[str, str]) -> str:
+        return render(
+            "page.html",
+            title=title or Path(db).stem,
+            file=Path(db).name,
+            written=dt.datetime.now(dt.UTC),
+            is_chosen=names is not None,
+            **overview.tables(items, packed),
+            sql={"runs": overview.RUNS, "evaluations": overview.EVALUATIONS},
+            left_out=len(items) - len(packed),
+            unlisted=labels(unlisted[:_MOST_NAMED]),
+            unnamed=max(len(unlisted) - _MOST_NAMED, 0),
+            sections=packed,
+            style=asset("style.css"),
+            scripts=scripts,
+        )
+
+    _write(page(_fit(sections, _MOST_BYTES - len(page(dict.fromkeys(sections, "")).encode()))), target)
     return target
 
 
-def _fit(sections: dict[str, RunSection | EvaluationSection]) -> dict[str, Markup]:
-    """The sections as HTML. While they are too large, the largest gives up half its detail."""
-    template = _TEMPLATES.get_template("section.html")
-    details = {anchor: iter(_DETAILS) for anchor in sections}
+def _contents(
+    connection: DuckDBPyConnection, names: str | Iterable[str] | None, file: str
+) -> tuple[list[Item], dict[str, _Section], list[str]]:
+    """The rows of the overview, their sections from the most wanted down, and the names that have no row."""
+    runs = fetch(connection, overview.RUNS).to_dicts()
+    records = fetch(connection, "SELECT name, updated_at FROM ft_records ORDER BY updated_at DESC, name").to_dicts()
+    wanted = _wanted(names, [*(run["run"] for run in runs), *(record["name"] for record in records)])
+    runs, records = [run for run in runs if run["run"] in wanted], [each for each in records if each["name"] in wanted]
+    newest = [run["run"] for run in sorted(runs, key=lambda run: run["created_at"], reverse=True)]
+    unlisted = [*(record["name"] for record in records[_MOST_LISTED:]), *newest[_MOST_LISTED:]]
+    runs, records = [run for run in runs if run["run"] in newest[:_MOST_LISTED]], records[:_MOST_LISTED]
 
-    def render(anchor: str) -> bytes:
-        if (detail := next(details[anchor], None)) is None:
-            return b""
-        section = sections[anchor]
-        panels = _paired(section.panels(detail))
-        return template.render(anchor=anchor, section=section, panels=panels, cut=not detail).encode()
-
-    rendered = {anchor: render(anchor) for anchor in sections}
-    while sum(map(len, rendered.values())) > _SECTION_BYTES:
-        largest = max(rendered, key=lambda anchor: len(rendered[anchor]))
-        rendered[largest] = render(largest)
-    return {anchor: Markup(html.decode()) for anchor, html in rendered.items() if html}
-
-
-def _paired(panels: list[Panel]) -> list[Panel]:
-    """The first two panels stand side by side only if both are willing to."""
-    if len(panels) > 1 and panels[0].half and panels[1].half:
-        return panels
-    return [dataclasses.replace(panel, half=False) for panel in panels]
+    found: list[tuple[dt.datetime, Item, _Section]] = []
+    for record, label in zip(records, labels([record["name"] for record in records]), strict=True):
+        evaluation = Evaluation(StoredRecord(connection, record["name"]), label, file)
+        found.append((record["updated_at"], evaluation.item, evaluation))
+    for run, item in zip(runs, overview.run_items(connection, runs), strict=True):
+        found.append((run["created_at"], item, RunSection(connection, run, item.label)))
+    by_need = sorted(found, key=lambda each: (bool(each[1].findings), each[0]), reverse=True)
+    return [item for _, item, _ in found], {item.address: section for _, item, section in by_need}, unlisted
 
 
-def _asset(name: str) -> Markup:
-    return Markup(files("frametune.reporting").joinpath("assets", name).read_text(encoding="utf-8"))
+def _wanted(names: str | Iterable[str] | None, known: list[str]) -> set[str]:
+    if names is None:
+        return set(known)
+    given = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not given:
+        raise FrametuneError("The list of names is empty. Name a run or a record, or leave it out for all of them.")
+    for name in given:
+        if name not in known:
+            raise unknown("run or record", name, dict.fromkeys(known))
+    return set(given)
+
+
+def _fit(sections: Mapping[str, _Section], room: int) -> dict[str, str]:
+    """The sections, packed. While they are too large the largest gives up half its detail, and then the last go."""
+    details = {address: list(_DETAILS) for address in sections}
+    packed = {address: pack(section.data(details[address].pop(0))) for address, section in sections.items()}
+    while packed and sum(map(len, packed.values())) > room:
+        # A section within an even share of the room has too little to give.
+        large = [address for address in packed if details[address] and len(packed[address]) > room / len(packed)]
+        if large:
+            largest = max(large, key=lambda address: len(packed[address]))
+            packed[largest] = pack(sections[largest].data(details[largest].pop(0)))
+        else:
+            packed.popitem()
+    return packed
 
 
 def _write(page: str, target: Path) -> None:
@@ -108,7 +131,7 @@ def _write(page: str, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target.parent, prefix=".report-") as folder:
             draft = Path(folder, target.name)
-            draft.write_text(page, encoding="utf-8")
+            draft.write_text(page, encoding="utf-8", newline="\n")
             draft.replace(target)
     except OSError as error:
         raise FrametuneError(

@@ -13,6 +13,7 @@ import pytest
 import frametune as ft
 from frametune.cli.demo import _command
 from tests.cli.conftest import DATA
+from tests.reporting.reading import sections
 
 
 def test_tune_reproduces_the_reference_grid(run):
@@ -109,3 +110,17 @@ def test_the_columns_of_a_query_have_their_spellings_checked(run):
     Path("a.csv").write_text("Churn,note\nyes,a\nyes,A\nYes,a\n")
     warnings = run("sql --data a.csv \"SELECT count(*) FROM data WHERE churn = 'yes'\"").err.splitlines()
     assert ["'yes' and 'Yes'" in warning for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize("comment", ["-- One row.", "--one", "--n=1"])
+def test_a_query_may_start_with_a_comment(run, comment):
+    assert run(f"sql '{comment}\nSELECT 1 AS n' --format=csv").table().rows() == [(1,)]
+    assert run("sql --formt csv 'SELECT 1'").code == 2
+
+
+def test_a_report_can_be_of_chosen_names(run):
+    for name in ("a, b", "c", "d"):
+        assert run(f"record regression_300.csv --truth y --estimate pred --db r.duckdb --name '{name}'").code == 0
+    assert run("report r.duckdb --name 'a, b' --name d").code == 0
+    assert set(sections(Path("r.html"))) == {"#evaluation/a%2C%20b", "#evaluation/d"}
+    assert "There is no run or record 'e'" in run("report r.duckdb --name e").err

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import frametune as ft
+from tests.reporting.reading import sections
 from tests.store.helpers import in_file, seen
 
 pytestmark = pytest.mark.filterwarnings(
@@ -170,7 +171,7 @@ def test_a_record_can_start_without_labels_and_be_reported(db, tmp_path):
     for table in [early, night(2), night(3).with_columns(y=None)]:
         with pytest.warns(ft.FrametuneWarning) if table["y"].has_nulls() else nullcontext():
             record(db, table)
-        assert "Metrics by shop" in ft.report(db, tmp_path / "page.html").read_text(encoding="utf-8")
+        assert len(sections(ft.report(db, tmp_path / "page.html"))) == 1
 
 
 def pooled(db, model="champion"):

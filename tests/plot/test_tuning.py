@@ -104,3 +104,20 @@ def test_a_random_search_is_points_against_each_parameter():
 def test_a_run_without_parameters_is_one_point():
     table = pl.DataFrame({"metric": ["own"], "mean": [0.5], "n": [1], "std_err": [None]})
     assert len(Drawing(ft.plot.tuning(table)).items("symbol")) == 1
+
+
+@pytest.mark.parametrize(
+    ("means", "far"),
+    [
+        ([0.31, 0.3, 0.35, 5e13], [5e13]),
+        ([0.3, 0.31, 4e5, 5e13, float("inf")], [4e5, 5e13, float("inf")]),
+        ([0.3, 0.3001, 0.3002, 1.5], []),
+        ([0.001, 0.1, 1, 10], []),
+    ],
+)
+def test_diverged_candidates_leave_the_scale_to_the_others(means, far):
+    table = results(depth=range(len(means))).with_columns(mean=pl.Series(means), std_err=pl.Series(means) / 50)
+    drawing = Drawing(ft.plot.tuning(table))
+    highest = max(float(tick.replace(",", "")) for tick in drawing.ticks("left"))
+    assert 0.8 < highest / max(mean for mean in means if mean not in far) < 1.3
+    assert [item.get("shape") for item in drawing.items("symbol")].count("triangle-up") == len(far)

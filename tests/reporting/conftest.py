@@ -4,6 +4,7 @@ import shutil
 import warnings
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
@@ -15,11 +16,15 @@ DATA = Path(__file__).parents[1] / "data"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 
+def program(*names):
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH")
+    return found
+
+
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    chromium = program("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
@@ -29,8 +34,8 @@ def visit(browser):
     """Open a report with the network off. The test fails if the page complains or asks for anything."""
     pages = []
 
-    def open_page(path, **options):
-        pages.append(Page(browser, path, **options))
+    def open_page(path, address="", **options):
+        pages.append(Page(browser, path, address, **options))
         return pages[-1]
 
     yield open_page
@@ -58,3 +63,37 @@ def results(tmp_path_factory, churn):
         ft.record(churn, "churn", score=scores, db=db, name="churn", **options)
     ft.report(db, db.with_suffix(".html"))
     return db
+
+
+@pytest.fixture(scope="session")
+def year():
+    """Days by 20 shops. The champion breaks in shop 17 on 1 October, and the challenger never worked in shop 3.
+
+    Shop 5 is shut for five months, and shop 9 closes in November.
+    """
+    rng, n = np.random.default_rng(0), 150_000
+    risk, shop, day = pl.col("risk"), pl.col("shop"), pl.col("day")
+    rows = pl.DataFrame(
+        {
+            "shop": rng.integers(0, 20, n),
+            "day": np.datetime64("2025-01-01") + rng.integers(0, 365, n),
+            "risk": rng.normal(-0.5, 1.5, n),
+            "noise": rng.normal(-0.5, 1.5, n),
+        }
+    )
+    models = {
+        "champion": pl.when(shop == 17, day >= dt.date(2025, 10, 1)).then("noise").otherwise(risk),
+        "challenger": pl.when(shop == 3).then(0.5 * risk + 0.5 * pl.col("noise")).otherwise(risk),
+    }
+    is_shut = (shop == 5) & day.dt.month().is_between(3, 7) | (shop == 9) & (day > dt.date(2025, 11, 10))
+    rows = rows.with_columns(churn=risk > rng.logistic(size=n), **{k: 1 / (1 + (-z).exp()) for k, z in models.items()})
+    return rows.filter(~is_shut).with_columns(shop=pl.format("shop {}", shop))
+
+
+@pytest.fixture(scope="session")
+def year_page(tmp_path_factory, year):
+    db = tmp_path_factory.mktemp("year") / "year.duckdb"
+    options = {"by": "shop", "time": "day", "every": "1d", "metrics": ["roc_auc", "recall", "log_loss"]}
+    with warnings.catch_warnings(action="ignore", category=ft.FrametuneWarning):
+        ft.record(year, "churn", score=["champion", "challenger"], db=db, name="live", **options)
+    return ft.report(db, db.with_suffix(".html"))

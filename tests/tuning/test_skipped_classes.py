@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import precision_score
 
 import frametune as ft
+from tests.reporting.reading import sections
 
 RANDOM = np.random.default_rng(0)
 TRUTH = np.repeat(np.array(list("a" * 14 + "bbbb" + "cc")), 20)
@@ -151,6 +152,6 @@ def test_the_chart_and_the_report_follow_the_rank(tmp_path):
     run = tune("constant", "all", db=tmp_path / "r.duckdb")
     assert ft.plot.tuning(run).data.filter("best")["candidate"].to_list() == [2]
     ft.report(tmp_path / "r.duckdb", tmp_path / "r.html")
-    page = (tmp_path / "r.html").read_text()
+    page = sections(tmp_path / "r.html")["#run/run"]["html"]
     assert "Candidate 2, ranked 1 by precision" in page
     assert "classes that it never predicted" in page

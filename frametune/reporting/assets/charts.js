@@ -1,140 +1,161 @@
-// Vega-Lite charts, fitted to the width of their panel.
+// Vega-Lite charts, fitted to their place, whose values can be read by pointer, finger or keyboard.
 
-const NARROWEST = 200;
-const NARROWEST_FACET = 300;
-const AXIS_WIDTH = 84;
-const ERRORS_ONLY = 1;
-const ONE_CLASS = "Undefined without both classes";
+const [INK, MUTED, GUIDE, GRID, ALARM] = ["#1F2933", "#52606D", "#9AA5B1", "#EBEEF1", "#B42318"];
+const [NARROWEST, NARROWEST_FACET, AXIS_WIDTH, ERRORS_ONLY] = [200, 300, 84, 1];
+const DASHES = [[1, 0], [7, 4], [2, 3]];
+const AXIS = { gridColor: GRID, domain: false, ticks: false, labelColor: MUTED, labelFontSize: 11, labelPadding: 6 };
+const TITLES = { titleColor: MUTED, titleFontSize: 12, titleFontWeight: "normal" };
 
-/** Replace the figures of a panel, and give their Vega views. Titles become HTML, which wraps on a phone. */
-async function drawCharts(panel, specs) {
-  const holder = panel.querySelector(".figures");
-  for (const view of holder.views ?? []) view.finalize();
-  const figures = specs.map(({ title }) => {
-    const figure = element("figure");
-    if (specs.length > 1) figure.append(element("h4", title.text));
-    figure.append(element("div"), element("figcaption", title.subtitle));
-    return figure;
-  });
-  // Holding the height stops the page from jumping while the new charts are drawn.
-  holder.style.minHeight = `${holder.offsetHeight}px`;
-  holder.replaceChildren(...figures);
-  holder.views = await Promise.all(figures.map((figure, at) => embed(figure.querySelector("div"), specs[at])));
-  holder.style.minHeight = "";
-  return holder.views.map((embedded) => embedded.view);
+/** A place for a chart. It is drawn by `drawFigures` once it is on the page and has a width. */
+function figure(spec, { heading, caption, label = heading }) {
+  const place = Object.assign(element("div.chart"), { spec, tabIndex: 0, role: "group" });
+  place.ariaLabel = `${label}. The arrow keys read its values.`;
+  place.style.minHeight = `${spec.layer ? spec.height + 30 : 0}px`;
+  return element("figure", heading && element("h3", heading), place, caption && element("figcaption", caption));
 }
 
-function embed(place, { title, ...spec }) {
-  const width = Math.max(place.clientWidth, NARROWEST);
-  const below = width < 640;
-  const config = {
-    font: getComputedStyle(place).fontFamily,
-    legend: below ? { orient: "bottom", columns: Math.max(1, Math.floor(width / 110)), columnPadding: 12 } : {},
-  };
-  if (spec.layer) {
-    Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
-  } else {
-    const count = spec.concat ? spec.columns : new Set(spec.data.values.map((row) => row.panel)).size;
-    const room = width - (below ? 0 : 120);
-    const most = Math.max(1, Math.min(count, Math.floor(room / NARROWEST_FACET)));
-    spec.columns = spec.concat ? most : Math.ceil(count / Math.ceil(count / most));
-    for (const view of spec.concat ?? [spec.spec]) view.width = room / spec.columns - AXIS_WIDTH;
+async function drawFigures(root) {
+  for (const place of root.querySelectorAll(".chart")) {
+    const width = Math.max(place.clientWidth, NARROWEST);
+    if (place.drawnAt === width || !place.isConnected) continue;
+    place.drawnAt = width;
+    place.embedded?.finalize();
+    const isNarrow = width < 640;
+    const legend = isNarrow ? { orient: "bottom", columns: Math.max(1, Math.floor(width / 110)) } : {};
+    const config = { font: getComputedStyle(place).fontFamily, legend, view: { stroke: null } };
+    // Vega warns of every layer without a defined value, which is ordinary here. Errors are still logged.
+    const options = { mode: "vega-lite", renderer: "svg", actions: false, tooltip: false, logLevel: ERRORS_ONLY, config };
+    place.embedded = await vegaEmbed(place, fitted(structuredClone(place.spec), width, isNarrow), options);
+    addReader(place);
+    place.dispatchEvent(new Event("drawn", { bubbles: true }));
   }
-  for (const layer of spec.layer ?? []) {
-    const axis = layer.encoding?.y?.axis;
-    if (axis?.labelLimit) Object.assign(axis, twoLineLabels(Math.min(axis.labelLimit, width * 0.4)));
-  }
-  // Vega warns of every layer without a defined value, which is ordinary here. Errors are still logged.
-  return vegaEmbed(place, spec, { mode: "vega-lite", renderer: "svg", actions: false, logLevel: ERRORS_ONLY, config });
 }
 
-/** Axis options that break a label wider than `limit` pixels at a space, so that its end is seen too. */
-function twoLineLabels(limit) {
-  const letters = Math.floor(limit / 6.8);
-  const space = `lastindexof(slice(datum.label, 0, ${letters}), ' ')`;
-  const at = `${space} > ${letters / 2} ? ${space} : ${letters}`;
-  const long = `length(datum.value) > ${letters}`;
-  return {
-    labelLimit: limit,
-    labelLineHeight: 12,
-    labelExpr: `${long} ? [slice(datum.label, 0, ${at}), slice(datum.label, ${at})] : datum.label`,
-    labelOffset: { expr: `${long} ? -6 : 0` },
-  };
-}
-
-/** A template with the lines of a view as its rows. `columnsOf` gives a line's fields, each as an array. */
-function fill(template, view, columnsOf) {
-  const spec = withSeries(template, view.names);
-  spec.data.values = view.lines.flatMap((line, place) =>
-    rowsOf(columnsOf(line) ?? {}).map((row) => ({ series: view.names[place], ...row })),
-  );
+function fitted(spec, width, isNarrow) {
+  if (spec.layer) return { ...spec, width, autosize: { type: "fit-x", contains: "padding" } };
+  const count = spec.concat ? spec.columns : new Set(spec.data.values.map((row) => row.panel)).size;
+  const room = width - (isNarrow ? 0 : 120);
+  const most = Math.max(1, Math.min(count, Math.floor(room / NARROWEST_FACET)));
+  spec.columns = spec.concat ? most : Math.ceil(count / Math.ceil(count / most));
+  for (const view of spec.concat ?? [spec.spec]) view.width = room / spec.columns - AXIS_WIDTH;
   return spec;
 }
 
-function rowsOf(columns) {
-  const fields = Object.entries(columns);
-  return (fields[0]?.[1] ?? []).map((_, at) => Object.fromEntries(fields.map(([name, values]) => [name, values[at]])));
-}
-
-/** A copy of a template whose lines have these names, and as a rule no legend of its own. */
-function withSeries(template, names, { keepLegend = false } = {}) {
-  const spec = structuredClone(template);
-  for (const channel of spec.layer.flatMap((layer) => Object.values(layer.encoding ?? {}))) {
-    if (channel.field !== "series" || !channel.scale) continue;
-    channel.scale.domain = names;
-    if (!keepLegend) channel.legend = null;
-  }
-  return spec;
-}
-
-/** One legend for all the charts of a panel, in the colours of a template's lines. */
-function drawLegend(panel, template, names) {
-  const line = template.layer.find((layer) => layer.mark.type === "line").encoding;
-  const colours = line.color.scale?.range ?? [];
-  const entries = names.slice(0, colours.length).map((name, at) => {
-    const entry = element("li", name);
-    const lap = Math.floor(at / new Set(colours).size);
-    entry.style.setProperty("--stroke", `${["solid", "dashed", "dotted"][lap]} ${colours[at]}`);
-    return entry;
-  });
-  panel.querySelector(".legend").replaceChildren(...(names.length > 1 ? entries : []));
-}
-
-function showChart(panel, data, view) {
-  return drawCharts(panel, [structuredClone(view.spec)]);
-}
-
-function showDots(panel, data, view) {
-  const spec = withSeries(data.template, data.names, { keepLegend: true });
-  const items = [...new Set(view.columns.item)];
-  spec.data.values = rowsOf(view.columns).map((row) => ({ ...row, metric: view.keys[0] }));
-  for (const { encoding } of spec.layer) {
-    encoding.y.scale.domain = items;
-    if (encoding.x.axis) encoding.x.axis.title = view.keys[0];
-  }
-  spec.title.subtitle = [view.note, spec.title.subtitle].filter(Boolean).join(". ");
-  spec.height *= items.length / data.items;
-  // A few rows of dots would look lost beside the chart over time.
-  if (panel.classList.contains("half")) spec.height = Math.max(spec.height, Math.min(2.5 * spec.height, 310));
-  return drawCharts(panel, [spec]);
-}
-
-function showTrend(panel, data, view) {
-  const spec = fill(data.template, view, (line) => data.lines[line]);
-  drawLegend(panel, data.template, view.names);
-  for (const row of spec.data.values) row.period = data.periods[row.time];
-  for (const { encoding } of spec.layer) {
-    if (encoding.y.axis) encoding.y.axis.title = view.keys[0];
-  }
-  return drawCharts(panel, [spec]);
-}
-
-function showCurves(panel, data, view) {
-  const specs = Object.entries(data.templates).map(([kind, template]) => ({
-    ...fill(template, view, (line) => data.lines[line][kind]),
-    height: 190,
+/** The points that have a tooltip, with where each is in the chart. */
+function pointsOf(place) {
+  const frame = place.getBoundingClientRect();
+  const marks = [...place.querySelectorAll(".role-mark.mark-symbol path")].filter((mark) => mark.__data__?.tooltip);
+  return (place.points ??= marks.map((mark) => {
+    const { left, top, width, height } = mark.getBoundingClientRect();
+    return { x: left + width / 2 - frame.left, y: top + height / 2 - frame.top, item: mark.__data__ };
   }));
-  for (const { title, data } of specs) if (!data.values.length) title.subtitle = ONE_CLASS;
-  drawLegend(panel, specs[0], view.names);
-  return drawCharts(panel, specs);
+}
+
+function dotAt(point, kind) {
+  const dot = element(`i.${kind}`);
+  Object.assign(dot.style, { left: `${point.x}px`, top: `${point.y}px` });
+  return dot;
+}
+
+/** Show the values of the nearest point. Vega's own tooltips need a mouse, and an exact hit. */
+function addReader(place) {
+  place.points = null;
+  const reading = Object.assign(element("div.reading"), { role: "status" });
+  place.append(reading);
+  let current = -1;
+  const show = (at) => {
+    const point = pointsOf(place)[(current = at)];
+    if (!point) return reading.replaceChildren();
+    const { tooltip } = point.item;
+    const pairs = typeof tooltip === "string" ? JSON.parse(tooltip) : Object.entries(tooltip);
+    const tip = element("dl.tip", ...pairs.flatMap(([name, text]) => [element("dt", name), element("dd", String(text))]));
+    reading.replaceChildren(dotAt(point, "ring"), tip);
+    const left = Math.max(0, Math.min(point.x - tip.offsetWidth / 2, place.clientWidth - tip.offsetWidth));
+    const top = point.y > tip.offsetHeight + 16 ? point.y - tip.offsetHeight - 14 : point.y + 14;
+    Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
+  };
+  place.onpointermove = place.onclick = ({ clientX, clientY }) => {
+    const { left, top } = place.getBoundingClientRect();
+    const distances = pointsOf(place).map(({ x, y }) => Math.hypot(left + x - clientX, (top + y - clientY) / 2));
+    show(distances.reduce((best, distance, at) => (distance < distances[best] ? at : best), 0));
+  };
+  place.onpointerleave = ({ pointerType }) => pointerType === "mouse" && show(-1);
+  place.onblur = () => show(-1);
+  place.onkeydown = (event) => {
+    const last = pointsOf(place).length - 1;
+    const to = { ArrowRight: Math.min(current + 1, last), ArrowLeft: Math.max(current - 1, 0), Home: 0, End: last, Escape: -1 };
+    if (!(event.key in to)) return;
+    event.preventDefault();
+    show(to[event.key]);
+  };
+}
+
+function axis(field, title, scale = {}, options = {}) {
+  const guide = { ...AXIS, ...TITLES, title, grid: true, tickCount: 5, format: ",.6~r", labelFlush: true, ...options };
+  return { field, type: "quantitative", scale: { zero: false, ...scale }, axis: guide };
+}
+
+function timeAxis(times) {
+  const days = (times.at(-1) - times[0]) / 864e5;
+  const step = Math.min(...times.slice(1).map((time, at) => time - times[at])) / 864e5;
+  const pattern = step > 360 ? "%Y" : days > 200 || step > 27 ? "%b %Y" : days > 3 || step >= 1 ? "%-d %b" : "%-d %b %H:%M";
+  const ticks = times.length <= 14 && days < step * times.length * 1.15 ? { values: times } : { tickCount: { expr: "max(5, width / 110)" } };
+  const labelExpr = `split(utcFormat(datum.value, '${pattern.replace(/ (%Y|%H)/, "|$1")}'), '|')`;
+  const guide = { ...AXIS, ...ticks, title: null, grid: false, ticks: true, labelOverlap: "greedy", labelSeparation: 8, labelExpr };
+  return { field: "x", type: "temporal", scale: { type: "utc", domain: [times[0], times.at(-1)], padding: 12 }, axis: guide };
+}
+
+/** Each line has `colour`, `dash` and `points` of `x`, `y` and `tip`, and perhaps `lower` and `upper`. A null `y` breaks it. */
+function lineChart(lines, x, y, { height, dots = false, under = [] }) {
+  const values = lines.flatMap(({ points, colour, faint }, line) =>
+    points.map((point, order) => ({ ...point, tip: JSON.stringify(point.tip), line, order, colour, faint: !!faint })),
+  );
+  const colour = { field: "colour", type: "nominal", scale: null };
+  const places = lines.map((_, line) => line);
+  const dashes = { domain: places, range: lines.map(({ dash = 0 }) => DASHES[dash % DASHES.length]) };
+  const strength = (usual) => ({ condition: { test: "datum.faint", value: usual * 0.4 }, value: usual });
+  const band = {
+    mark: { type: "area", opacity: 0.13, invalid: "break-paths-show-domains" },
+    encoding: { x, y: { ...y, field: "lower" }, y2: { field: "upper" }, color: colour, detail: { field: "line" } },
+  };
+  const line = {
+    mark: { type: "line", strokeWidth: 2, invalid: "break-paths-show-domains", strokeJoin: "round" },
+    encoding: {
+      ...{ x, y, color: colour, order: { field: "order" }, opacity: strength(1) },
+      strokeDash: { field: "line", type: "nominal", scale: dashes, legend: null },
+    },
+  };
+  const points = {
+    mark: { type: "circle", size: 26, aria: false },
+    encoding: { x, y, color: colour, opacity: strength(dots ? 1 : 0), tooltip: { field: "tip" } },
+  };
+  if (values.some((point) => point.size)) points.encoding.size = { field: "size", type: "quantitative", scale: { range: [12, 260] }, legend: null };
+  const layer = [...under, ...(values.some((point) => point.lower != null) ? [band] : []), line, points];
+  return { height, data: { values }, layer };
+}
+
+function diagonal() {
+  const ends = { x: { datum: 0 }, y: { datum: 0 }, x2: { datum: 1 }, y2: { datum: 1 } };
+  return { data: { values: [{}] }, mark: { type: "rule", color: GUIDE, strokeDash: [4, 4] }, encoding: ends };
+}
+
+/** Upright rules, each with a `time`, a `colour` and the number by which the text below knows it. */
+function rules(marks, x) {
+  const data = { values: marks.map(({ time, colour }, at) => ({ x: time, colour, text: at + 1 })) };
+  const encoding = { x, color: { field: "colour", type: "nominal", scale: null } };
+  const numbers = { type: "text", y: -8, fontWeight: "bold", fontSize: 12 };
+  const joined = [{ aggregate: [{ op: "values", as: "all" }], groupby: ["x"] }, { calculate: "join(pluck(datum.all, 'text'), ',')", as: "text" }];
+  return [
+    { data, mark: { type: "rule", strokeDash: [3, 3], strokeWidth: 1.5 }, encoding },
+    { data, transform: joined, mark: { ...numbers, color: INK }, encoding: { x, text: { field: "text" } } },
+  ];
+}
+
+function legend(lines) {
+  const entry = ({ name, colour, dash = 0, faint }) => {
+    const made = element(faint ? "li.faint" : "li", name);
+    made.style.setProperty("--stroke", `${["solid", "dashed", "dotted"][dash % DASHES.length]} ${colour}`);
+    return made;
+  };
+  return lines.length > 1 && element("ul.legend", ...lines.map(entry));
 }

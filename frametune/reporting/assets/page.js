@@ -1,80 +1,96 @@
-// Unpacks each panel's data, adds its pickers and draws it. Labels enter the page as text, never as HTML.
+// Shows what the address names: the overview, or one run or evaluation.
 
-const SHOW = { chart: showChart, dots: showDots, trend: showTrend, curves: showCurves, slider: showSlider };
+const [overview, shown] = ["overview", "shown"].map((id) => document.getElementById(id));
+const pageTitle = document.title;
+const sections = new Map([...document.querySelectorAll("[data-address]")].map((each) => [plain(each.dataset.address), each]));
+let [opened, choose, queue] = [null, null, Promise.resolve()];
 
-function element(tag, text = "") {
-  return Object.assign(document.createElement(tag), { textContent: text });
+/** Browsers and mail programs differ in which characters of an address they escape. */
+function plain(address) {
+  try {
+    return decodeURIComponent(address);
+  } catch {
+    return address;
+  }
 }
 
-function unpack(panel) {
-  const bytes = Uint8Array.from(atob(panel.querySelector("script").textContent), (byte) => byte.charCodeAt(0));
+function unpack(script) {
+  const bytes = Uint8Array.from(atob(script.textContent), (byte) => byte.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-/** A menu for each key that varies among the views. `choose` gets the view nearest to what is picked. */
-function addPickers(panel, { pickers, views }, choose) {
-  const menus = pickers.map((name, at) => {
-    const menu = element("select");
-    const [first, ...others] = new Set(views.map((view) => view.keys[at]));
-    if (name === "Segment") others.sort(new Intl.Collator("en", { numeric: true }).compare);
-    for (const key of [first, ...others]) menu.add(new Option(key, key));
-    menu.ariaLabel = name;
-    menu.onchange = () => {
-      const matches = (view) => view.keys.filter((key, place) => key === menus[place].value).length;
-      const nearest = views
-        .filter((view) => view.keys[at] === menu.value)
-        .reduce((best, view) => (matches(view) > matches(best) ? view : best));
-      menus.forEach((other, place) => (other.value = nearest.keys[place]));
-      choose(nearest);
-    };
-    if (menu.length > 1) panel.querySelector(".pickers").appendChild(element("label", name)).append(menu);
-    return menu;
-  });
-}
-
-// One panel is drawn at a time, with a pause between, so that a long page can be read while it fills.
-let queue = Promise.resolve();
-
 function enqueue(task) {
-  document.body.ariaBusy = "true";
+  document.body.setAttribute("aria-busy", "true");
   const mine = queue
     .then(task)
     .catch(console.error)
-    .then(() => new Promise((resume) => setTimeout(resume)))
-    .then(() => {
-      if (queue === mine) document.body.ariaBusy = "false";
-    });
+    .then(() => queue === mine && document.body.setAttribute("aria-busy", "false"));
   queue = mine;
 }
 
-async function start(panel) {
-  const data = await unpack(panel);
-  let [view, width] = [data.views[0], panel.clientWidth];
-  const show = () => SHOW[panel.dataset.kind](panel, data, view);
-  addPickers(panel, data, (picked) => {
-    view = picked;
-    enqueue(show);
-  });
-  await show();
-  let settling;
-  new ResizeObserver(() => {
-    clearTimeout(settling);
-    settling = setTimeout(() => {
-      if (panel.clientWidth !== width) enqueue(show);
-      width = panel.clientWidth;
-    }, 150);
-  }).observe(panel);
-}
-
-for (const panel of document.querySelectorAll("[data-kind]")) enqueue(() => start(panel));
-
-for (const button of document.querySelectorAll(".sql button")) {
-  button.onclick = async () => {
-    const code = button.nextElementSibling;
-    getSelection().selectAllChildren(code);
-    // Without leave to use the clipboard, the selection is there to copy by hand.
-    const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
-    button.textContent = copied ? "Copied" : "Selected";
-    setTimeout(() => (button.textContent = "Copy"), 1500);
+function openRun(root, { charts }) {
+  const panel = root.querySelector("[data-panel=tuning]");
+  const menu = panel?.querySelector("select");
+  const show = () => {
+    const { title, ...spec } = charts[menu?.selectedIndex ?? 0];
+    panel.querySelector(".body").replaceChildren(figure(spec, { label: title.text, caption: [title.subtitle].flat().join(". ") }));
+    enqueue(() => drawFigures(root));
   };
+  menu?.addEventListener("change", show);
+  if (panel) show();
 }
+
+async function openSection(name) {
+  for (const place of shown.querySelectorAll(".chart")) place.embedded?.finalize();
+  const script = sections.get(name);
+  if (!script) {
+    const advice = "It may have been left out, renamed or replaced. For a page of your choice, give names= or --name.";
+    const heading = Object.assign(element("h1", `This page has no ${name.slice(1).replace("/", " ")}`), { tabIndex: -1 });
+    return shown.replaceChildren(element("header", heading, element("p.note", advice)));
+  }
+  const data = await unpack(script);
+  shown.innerHTML = data.html; // Our template has escaped all that is not its own.
+  shown.querySelectorAll(".scroll").forEach(equip);
+  return data.charts ? openRun(shown, data) : openEvaluation(shown, data, script.dataset.address);
+}
+
+async function follow() {
+  const [address, query = ""] = location.hash.split(/\?(.*)/s);
+  const name = plain(address).replace(/^#overview$/, "");
+  const [isFirst, isNew] = [opened == null, name !== opened];
+  if (isNew) choose = name ? await openSection(name) : null;
+  [opened, overview.hidden, shown.hidden] = [name, !!name, !name];
+  const focused = document.activeElement;
+  choose?.(new URLSearchParams(query));
+  const heading = (name ? shown : overview).querySelector("h1");
+  document.title = name ? `${heading.textContent} · ${pageTitle}` : pageTitle;
+  if (!isFirst && (isNew || !focused.isConnected || focused.matches("a"))) {
+    heading.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  await drawFigures(shown);
+}
+
+overview.querySelectorAll(".scroll").forEach(equip);
+const search = overview.querySelector("input");
+search.hidden = false;
+search.oninput = () => overview.querySelectorAll(".scroll").forEach((scroll) => scroll.search(search.value));
+
+addEventListener("hashchange", () => enqueue(follow));
+enqueue(follow);
+
+let settling;
+addEventListener("resize", () => {
+  clearTimeout(settling);
+  settling = setTimeout(() => enqueue(() => opened && drawFigures(shown)), 150);
+});
+
+addEventListener("click", async ({ target: button }) => {
+  if (!button.matches(".source button")) return;
+  const code = button.nextElementSibling;
+  getSelection().selectAllChildren(code);
+  // Without leave to use the clipboard, the selection is there to copy by hand.
+  const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  button.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+});

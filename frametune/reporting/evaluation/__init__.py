@@ -1,0 +1,5 @@
+"""A recorded evaluation's part of the page."""
+
+from frametune.reporting.evaluation.section import Evaluation
+
+__all__ = ["Evaluation"]
