@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from frametune.engine.summary import Requests, Summary
-from frametune.engine.table import GROUP
+from frametune.engine.table import GROUP, with_group
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import Rows
@@ -58,7 +58,8 @@ class Resampled(Rows):
         return wanted | {sweep.name: sweep.columns | weight for sweep in self.sweeps.values()}
 
     def terms(self, rows: pl.DataFrame) -> Terms:
-        """Of whole groups' rows, with GROUP and MEMBER."""
+        """Of whole groups' rows, with MEMBER, and with GROUP if there are several."""
+        rows = with_group(rows)
         found = {name: rows.with_columns(**columns)[[MEMBER, *columns]] for name, columns in self.wanted().items()}
         return found | ({WHOLE: rows} if self.whole.waiting else {})
 

@@ -16,9 +16,9 @@ from frametune.tuning.problem.dataset import Names, as_names, pick
 from frametune.tuning.problem.scoring import Scorer
 from frametune.tuning.runs.rescoring import fold_predictions
 from frametune.uncertainty.draws import poisson_counts
-from frametune.uncertainty.groups import FEWEST_MEMBERS, MEMBER, Group
-from frametune.uncertainty.kernel import Resampled
-from frametune.uncertainty.sample import Sample
+from frametune.uncertainty.groups import FEWEST_MEMBERS, Group
+from frametune.uncertainty.kernel import MEMBER, Resampled
+from frametune.uncertainty.sample import Sample, named
 from frametune.uncertainty.settings import check_share
 from frametune.uncertainty.steps import Array
 
@@ -114,14 +114,14 @@ class Correction:
         self, scorer: Scorer, measures: Sequence[Measure], candidates: Sequence[int], members: pl.DataFrame
     ) -> Iterator[tuple[int, Sample]]:
         kernel = Resampled(scorer.weight)
-        values = [measure.over(kernel) for measure in measures]
+        values = named([measure.over(kernel) for measure in measures])
         fits = self.stored.worked.filter(pl.col("candidate").is_in(list(candidates)))
         for (candidate, _, _), predictions, others in fold_predictions(self.stored, scorer, fits, self.data):
             member = members[MEMBER][members["row"].search_sorted(predictions["row"])]
             rows = scorer.rows(predictions, others).with_columns(member)
             rows = rows if scorer.weight is None else rows.filter(scorer.weight > 0)
             if rows.height:
-                yield candidate, Sample(kernel, values, rows)
+                yield candidate, Sample(kernel, values, kernel.terms(rows))
 
 
 def _check_whole(stored: StoredRun) -> None:
