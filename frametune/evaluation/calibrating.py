@@ -19,8 +19,10 @@ from frametune.metrics.inputs import Label
 from frametune.sources import Data
 
 _MOST_PASSES = 200
-_SETTLED = 1e-13
-"""A gain in the mean log loss, as a share of it, that rounding would hide."""
+_SETTLED = 1e-7
+"""What is left of a gradient, as a share of its terms. The last step of Newton's method squares it."""
+_ROUNDING = 1e-11
+"""A rise in the log loss, as a share of it, that may be rounding alone."""
 
 
 def calibrate(
@@ -106,14 +108,13 @@ def _sigmoid(task: TableTask, contest: Contest) -> Calibration:
     of_log_odds = ends["low"].item() >= 0 and ends["high"].item() <= 1
     x = log_odds(score) if of_log_odds else score
 
-    def overlap(chosen: pl.Expr) -> pl.Expr:
-        """How far the highest of one class lies above the lowest of the other."""
-        return summary.largest(pl.when(chosen).then(x)) + summary.largest(pl.when(~chosen).then(-x))
+    def overlap(name: str, chosen: pl.Expr) -> dict[str, pl.Expr]:
+        """The lowest score outside one class, and how far the highest within it lies above that."""
+        start = -summary.largest(pl.when(~chosen).then(-x))
+        return {name: summary.largest(pl.when(chosen).then(x)) - start, f"{name}_start": start}
 
-    found = summary.collect(
-        up=overlap(event), down=overlap(~event), rate=summary.mean(event), mean=summary.mean(x), var=summary.variance(x)
-    )
-    _, up, down, rate, mean, variance = found.row()
+    found = summary.collect(**overlap("up", event), **overlap("down", ~event), rate=summary.mean(event))
+    _, up, up_start, down, down_start, rate = found.row()
     level = math.log(rate / (1 - rate))
     if up == down == 0:
         return Calibration("sigmoid", intercept=level, slope=0.0, of_log_odds=of_log_odds)
@@ -122,9 +123,12 @@ def _sigmoid(task: TableTask, contest: Contest) -> Calibration:
             f"{contest.score.title} separates the classes perfectly, so a steeper sigmoid always fits better. "
             "Calibrate on rows that the model was not fitted on, or give method='isotonic'."
         )
-    intercept, slope = _logistic(task.table, event, (x - mean) / math.sqrt(variance), level)
-    slope /= math.sqrt(variance)
-    return Calibration("sigmoid", intercept=intercept - slope * mean, slope=slope, of_log_odds=of_log_odds)
+    # Measured from where the classes meet: one far score would carry a mean away, and the others' digits with it.
+    width, start = min((up, up_start), (down, down_start))
+    middle = start + width / 2
+    intercept, slope = _logistic(task.table, event, (x - middle) / width, level)
+    slope /= width
+    return Calibration("sigmoid", intercept=intercept - slope * middle, slope=slope, of_log_odds=of_log_odds)
 
 
 def _logistic(table: Table, event: pl.Expr, x: pl.Expr, level: float) -> tuple[float, float]:
@@ -134,7 +138,7 @@ def _logistic(table: Table, event: pl.Expr, x: pl.Expr, level: float) -> tuple[f
     missed = pl.when(wrong > 0).then(1.0).otherwise(odds) / (1 + odds)
     curve = odds / (1 + odds) / (1 + odds)
     terms = [wrong.clip(0) + odds.log1p(), sign * missed, sign * missed * pl.col("x"), curve]
-    terms += [curve * pl.col("x"), curve * pl.col("x") * pl.col("x")]
+    terms += [curve * pl.col("x"), curve * pl.col("x") * pl.col("x"), missed, missed * pl.col("x").abs()]
 
     def measure(at: np.ndarray) -> np.ndarray:
         def sums(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -146,12 +150,16 @@ def _logistic(table: Table, event: pl.Expr, x: pl.Expr, level: float) -> tuple[f
 
     best, least, step = np.array([level, 0.0]), math.inf, np.zeros(2)
     for _ in range(_MOST_PASSES):
-        loss, *gradient, a, b, c = measure(best + step)
-        if not loss <= least * (1 + _SETTLED):
+        loss, by_level, by_slope, a, b, c, level_terms, slope_terms = measure(best + step).tolist()
+        if not loss <= least * (1 + _ROUNDING):
             step /= 2
             continue
         best, least = best + step, loss
-        step = -np.linalg.lstsq([[a, b], [b, c]], gradient)[0]
-        if -step @ gradient <= _SETTLED * loss:
+        if not (a > 0 and 0 < (spread := c - b * (b / a)) < math.inf):
+            break
+        turn = (by_level * (b / a) - by_slope) / spread
+        step = np.array([-by_level / a - turn * (b / a), turn])
+        # The loss is no guide: while a far score holds the slope back, it hardly falls.
+        if abs(by_level) <= _SETTLED * level_terms and abs(by_slope) <= _SETTLED * slope_terms:
             return float(best[0] + step[0]), float(best[1] + step[1])
     raise FrametuneError("The sigmoid did not settle. Clip any extreme scores, or give method='isotonic'.")

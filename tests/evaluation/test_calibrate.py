@@ -55,6 +55,28 @@ def test_a_sigmoid_that_is_nearly_a_step_meets_the_equations_of_its_maximum(scor
     assert (gap.sum(), (gap * (table["x"] - 500)).sum()) == pytest.approx((0, 0), abs=1e-6)
 
 
+@pytest.mark.parametrize("far", [1e12, 3e38, -1e15])
+def test_a_far_score_on_the_side_of_its_class_leaves_a_sigmoid_as_it_is(far):
+    """Any rising sigmoid gives that row a loss of 0."""
+    table = TABLE.select(y=pl.col("y") == 1, x=pl.col("prob") * 10)
+    right = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-13).fit(table.select("x"), table["y"])
+    found = ft.calibrate(pl.concat([table, pl.DataFrame({"y": far > 0, "x": far})]), "y", "x", method="sigmoid")
+    assert (found.intercept, found.slope) == pytest.approx((right.intercept_[0], right.coef_[0, 0]), abs=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_sigmoid_fits_scores_in_any_unit(unit):
+    table = pl.DataFrame({"y": [0, 0, 0, 1, 0, 1, 1, 1], "x": [-unit] * 4 + [unit] * 4})
+    found = applied(ft.calibrate(table, "y", "x", method="sigmoid"), [-unit, unit])
+    assert found.to_list() == pytest.approx([0.25, 0.75], abs=1e-12)
+
+
+def test_a_score_too_far_for_a_sigmoid_is_refused():
+    table = pl.DataFrame({"y": [0, 0, 1, 0, 1, 1], "x": [1, 2, 3, 4, 5, 1e200]}, strict=False)
+    with pytest.raises(ft.FrametuneError, match="Clip any extreme scores"):
+        ft.calibrate(table, "y", "x", method="sigmoid")
+
+
 @METHODS
 @pytest.mark.parametrize("name", ["prob", 'a "b"; --', "it's ^x$", "*"])
 @pytest.mark.parametrize("score", ["prob", "points"])
