@@ -84,11 +84,19 @@ class Selection:
         name, dtypes = f"input_{len(self.inputs)}", self.header.select(column(given)).collect_schema().dtypes()
         if len(dtypes) != 1:
             raise FrametuneError(f"The {role} must be one column, and this expression gives {len(dtypes)}.")
-        self.selected.append(column(given).alias(name))
+        values = column(given)
+        is_number = role in ("score", "probability", "weight") or (role == "estimate" and not self.inputs[0].is_text)
+        if is_number and dtypes[0] == pl.String and self._is_empty(values):
+            values, dtypes = values.cast(pl.Float64), [pl.Float64()]
+        self.selected.append(values.alias(name))
         self.inputs.append(
             Input(pl.col(name), dtypes[0], f"Column {given!r}" if isinstance(given, str) else f"The {role}")
         )
         return self.inputs[-1]
+
+    def _is_empty(self, values: pl.Expr) -> bool:
+        """A column without any value has no type to go by, and files and pandas give it as text."""
+        return self._remote is None and self.header.select(values).drop_nulls().head(1).collect().is_empty()
 
     def add_score(self, score: Score | None) -> Input | dict[Label, Input] | None:
         if not isinstance(score, Mapping):

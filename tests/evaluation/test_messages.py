@@ -129,3 +129,11 @@ def test_a_reversed_score_is_pointed_out_but_noise_is_not():
     assert "clearly below 0.5" in message
     assert advice(lambda: ft.evaluate(data, "y", score="p_a", metrics="roc_auc", by=pl.int_range(400) % 40)) == []
     assert advice(lambda: ft.evaluate(data, "y", score="prob")) == []
+
+
+@pytest.mark.parametrize("columns", [{"score": "blank"}, {"estimate": "blank"}, {"score": "prob", "weight": "blank"}])
+def test_an_empty_column_of_a_file_is_not_called_text(tmp_path, columns):
+    path = tmp_path / "scores.csv"
+    path.write_text("y,prob,blank\n1,0.9,\n0,0.2,\n")
+    with pytest.raises(ft.FrametuneError, match=r"Every row has a null or NaN in .*'blank'"):
+        ft.evaluate(path, "y", **columns)
