@@ -51,12 +51,7 @@ def named_cells() -> Cells:
 
 
 def binary_cells(rows: Rows, event: pl.Expr, flagged: pl.Expr) -> Cells:
-    return Cells(
-        tp=rows.total(event & flagged),
-        fp=rows.total(~event & flagged),
-        fn=rows.total(event & ~flagged),
-        tn=rows.total(~event & ~flagged),
-    )
+    return Cells(*rows.quadrants(event, flagged))
 
 
 def class_cells(rows: Rows, truth: pl.Expr, estimate: pl.Expr, labels: Sequence[Label] | None = None) -> pl.Expr:

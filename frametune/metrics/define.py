@@ -15,7 +15,7 @@ from frametune.metrics.cells import Average
 from frametune.metrics.columns import Column, column, with_types
 from frametune.metrics.families import Formula
 from frametune.metrics.inputs import Input, Label
-from frametune.metrics.rows import Rows
+from frametune.metrics.rows import BareRows, Rows
 
 UNIT, SIGNED_UNIT = (0.0, 1.0), (-1.0, 1.0)
 NON_NEGATIVE, UNBOUNDED = (0.0, math.inf), (-math.inf, math.inf)
@@ -157,7 +157,7 @@ def _expression(
         complete = pl.all_horizontal(source.present for source in inputs)
         timed = {} if time is None else {"time": inputs.pop()}
         weights = None if weight is None else inputs.pop()
-        rows = Rows(None if weights is None else weights.number, complete)
+        rows = BareRows(None if weights is None else weights.number, complete)
         if weights is not None:
             valid = weights.number.is_between(0, math.inf, closed="left")
             rows.require(weights, valid, "weights cannot be negative or infinite. Correct or drop those rows.")

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from frametune.errors import FrametuneError, listing, unknown
-from frametune.metrics.cells import Average, across_classes, binary_cells, class_cells
+from frametune.metrics.cells import Average, Cells, across_classes, class_cells
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input, Label, comparable_labels, listed_labels
 from frametune.metrics.rows import Rows, as_event, require_labels
@@ -59,7 +59,7 @@ def over_labels(
     by_class = average is not None or any_labels
     pair = compared(rows, truth, estimate, by_class, positive, threshold, listed_labels(labels, average))
     if pair.are_conditions and average is None:
-        return formula(binary_cells(rows, pair.truth, pair.estimate))
+        return rows.of_quadrants(pair.truth, pair.estimate, lambda *cells: formula(Cells(*cells)))
     return across_classes(class_cells(rows, pair.truth, pair.estimate, pair.labels), formula, average)
 
 

@@ -5,6 +5,8 @@ aggregate expression. Table functions use a subclass that gathers them batch by 
 serve tables of any size.
 """
 
+from collections.abc import Callable
+
 import polars as pl
 
 from frametune.errors import FrametuneError
@@ -35,6 +37,13 @@ class Rows:
 
     def mean(self, x: pl.Expr) -> pl.Expr:
         return ratio(self.total(x), self.total())
+
+    def quadrants(self, a: pl.Expr, b: pl.Expr) -> list[pl.Expr]:
+        """The weights of the rows that meet both conditions, only `b`, only `a`, and neither."""
+        return [self.total(condition) for condition in _quadrants(a, b)]
+
+    def of_quadrants(self, a: pl.Expr, b: pl.Expr, formula: Callable[..., pl.Expr]) -> pl.Expr:
+        return formula(*self.quadrants(a, b))
 
     def largest(self, x: pl.Expr) -> pl.Expr:
         return self._only_used(x).max()
@@ -79,10 +88,9 @@ class Rows:
         if balance is not None:
             each = self._only_used(self._amount(None))
             weight = each / each.sum().over(balance)
-        if weight is None:
-            # A null event is in neither class, which drops its row with one filter fewer.
-            return InlineSweep(self._only_used(event), self._only_used(score), None)
-        return InlineSweep(self._keep_used(event), self._keep_used(score), self._keep_used(weight))
+        # A null event drops its row. The other masks only give a constant the length of the table.
+        score, weight = self._only_used(score), None if weight is None else self._only_used(weight)
+        return InlineSweep(self._only_used(event), score, weight)
 
     def band_of(self, x: pl.Expr, bands: int) -> pl.Expr:
         """For each row, a number for its band, of so many of equal weight from the highest `x` down."""
@@ -113,15 +121,21 @@ class Rows:
 
     def require(self, source: Input, valid: pl.Expr, advice: str) -> None:
         """Fail if a complete row is not `valid`. The message shows its value in `source`, then the advice."""
-        self._refuse(source, self._only_complete(pl.when(~valid).then(source.label)).max(), f"but {advice}")
+        # In this order, Polars looks for incomplete rows only once it has seen an invalid one.
+        self._refuse(source, pl.when(~valid).then(self._only_complete(source.label)).max(), f"but {advice}")
 
     def require_binary(self, source: Input) -> None:
         """Fail unless the labels are 0/1 or -1/+1."""
-        labels = self._only_complete(source.label)
-        if source.dtype.is_numeric():
-            zero_or_one, signs = ((labels == 0) | (labels == 1)).all(), ((labels == -1) | (labels == 1)).all()
-            labels = labels.filter(~(zero_or_one | signs))
-        found = labels.drop_nulls().unique().sort().head(8).cast(pl.String).str.join(", ").replace("", None)
+        if not source.dtype.is_numeric():
+            found = _listing(self._only_complete(source.label).drop_nulls().unique())
+        else:
+            # Only the other labels are hashed, and as a rule there are none.
+            label = source.label
+            others = pl.when((label != 0) & (label != 1)).then(self._only_complete(label)).drop_nulls().unique()
+            zero, one = (pl.when(self._only_complete(label == bit).any()).then(bit) for bit in (0, 1))
+            seen = pl.concat_list(others.implode(), zero, one).list.drop_nulls()
+            is_pair = _all_of(0, 1) | _all_of(-1, 1)
+            found = seen.list.agg(pl.when(~is_pair).then(_listing(pl.element())))
         self._refuse(source, found, "as labels. Say which one is the event with positive=.")
 
     def guarded(self, value: pl.Expr) -> pl.Expr:
@@ -158,6 +172,36 @@ class Rows:
             return x
         # Masking first gives a constant the length of the table.
         return self._only_used(x).filter(self._used)
+
+
+class BareRows(Rows):
+    """For an expression in a user's own query. An eager one computes a repeated part each time, so these repeat few."""
+
+    def mean(self, x: pl.Expr) -> pl.Expr:
+        return self._only_used(x).mean() if self.weight is None else super().mean(x)
+
+    def of_quadrants(self, a: pl.Expr, b: pl.Expr, formula: Callable[..., pl.Expr]) -> pl.Expr:
+        names = [f"total_{i}" for i in range(4)]
+        cells = list(map(field, names))
+        if self.weight is None:
+            # Counts subtract exactly, and the margins take fewer scans than the cells.
+            totals, (both, all_a, all_b, rows) = [*map(self.total, (a & b, a, b)), self.total()], cells
+            cells = [both, all_b - both, all_a - both, rows - all_a - all_b + both]
+        else:
+            totals = [self._sum(pl.when(self._only_used(each)).then(self.weight)) for each in _quadrants(a, b)]
+        return struct_of(dict(zip(names, totals, strict=True))).implode().list.eval(formula(*cells)).list.first()
+
+
+def _quadrants(a: pl.Expr, b: pl.Expr) -> list[pl.Expr]:
+    return [a & b, ~a & b, a & ~b, ~a & ~b]
+
+
+def _listing(labels: pl.Expr) -> pl.Expr:
+    return labels.sort().head(8).cast(pl.String).str.join(", ").replace("", None)
+
+
+def _all_of(low: int, high: int) -> pl.Expr:
+    return ((pl.element() == low) | (pl.element() == high)).all()
 
 
 def band_at(middle: pl.Expr, total: pl.Expr, bands: int) -> pl.Expr:

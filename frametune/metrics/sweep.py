@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from frametune import unstable
 from frametune.metrics.columns import field, ratio, struct_of
 
 
@@ -63,12 +64,25 @@ class InlineSweep(Sweep):
         return self._steps.list.agg(x.max())
 
 
+def as_whole(score: pl.Expr) -> pl.Expr:
+    """Int64s in the order of the scores, since those sort faster. 0.0 and -0.0 get the same one."""
+    return _mirrored(score.reinterpret(dtype=pl.Int64))
+
+
+def as_score(whole: pl.Expr) -> pl.Expr:
+    return _mirrored(whole).reinterpret(dtype=pl.Float64)
+
+
+def _mirrored(bits: pl.Expr) -> pl.Expr:
+    return pl.when(bits < 0).then(pl.lit(-(2**63), pl.Int64) - bits).otherwise(bits)
+
+
 def _counted_steps(event: pl.Expr, score: pl.Expr) -> pl.Expr:
     """Sorting each class's scores and searching them is several times faster than sorting rows."""
-    by_class = pl.struct(yes=score.filter(event).sort().implode(), no=score.filter(~event).sort().implode())
-    positives, negatives = (field(name).explode(empty_as_null=False) for name in ("yes", "no"))
+    positives = _items("tp")
 
-    def counts(name: str, total: str, scores: pl.Expr) -> dict[str, pl.Expr]:
+    def reach(name: str, total: str) -> dict[str, pl.Expr]:
+        scores = _items(name)
         size = scores.len().cast(pl.Float64)
         return {
             name: size - scores.search_sorted(positives, "left"),
@@ -76,31 +90,51 @@ def _counted_steps(event: pl.Expr, score: pl.Expr) -> pl.Expr:
             total: size,
         }
 
-    reached = counts("tp", "positives", positives) | counts("fp", "negatives", negatives)
-    steps = struct_of({"score": positives, "weight": pl.lit(1.0), **reached})
-    return by_class.implode().list.eval(steps)
+    steps = {
+        "score": as_score(positives),
+        "weight": pl.lit(1.0),
+        **reach("tp", "positives"),
+        **reach("fp", "negatives"),
+    }
+    return _sorted_classes(event, lambda chosen: as_whole(score.filter(chosen))).implode().list.eval(struct_of(steps))
 
 
 def _weighted_steps(event: pl.Expr, score: pl.Expr, weight: pl.Expr) -> pl.Expr:
-    running = pl.struct(
-        field("score"),
-        tp=(field("weight") * field("event")).cum_sum(),
-        fp=(field("weight") * ~field("event")).cum_sum(),
-        rows=pl.element().len().cast(pl.Float64),
-    )
-    ends_tie = field("score").ne_missing(field("score").shift(-1))
-    tp_above, fp_above = field("tp").shift(fill_value=0), field("fp").shift(fill_value=0)
-    step = pl.element().struct.with_fields(
-        weight=field("tp") - tp_above,
-        tp_above=tp_above,
-        fp_above=fp_above,
-        positives=field("tp").last(),
-        negatives=field("fp").last(),
-    )
-    return (
-        pl.struct(score=score, event=event, weight=weight)
-        .implode()
-        .list.eval(pl.element().sort_by(field("score"), descending=True))
-        .list.eval(running.filter(ends_tie))
-        .list.eval(step.filter(field("tp") > tp_above))
-    )
+    """The same, with each weight carried through the sort in the low half of a number whose high half is the score."""
+    half = pl.lit(2**64, unstable.Int128)
+    scores = _items("tp") // half
+
+    def packed(chosen: pl.Expr) -> pl.Expr:
+        high, low = as_whole(score.filter(chosen)), weight.filter(chosen).reinterpret(dtype=pl.Int64)
+        return high.cast(unstable.Int128) * half + low.cast(unstable.Int128)
+
+    def reach(name: str, total: str) -> dict[str, pl.Expr]:
+        sums = _items(f"{name}_sums")
+
+        def from_score(lowest: pl.Expr) -> pl.Expr:
+            return sums.gather(_items(name).search_sorted(lowest * half, "left"), null_on_oob=True).fill_null(0.0)
+
+        return {name: from_score(scores), f"{name}_above": from_score(scores + 1), total: sums.first().fill_null(0.0)}
+
+    from_top = pl.element().cast(pl.Int64, wrap_numerical=True).reinterpret(dtype=pl.Float64).cum_sum(reverse=True)
+    tp, fp = field("tp"), field("fp")
+    with_sums = pl.struct(tp, fp, tp_sums=tp.list.eval(from_top), fp_sums=fp.list.eval(from_top))
+    steps = {
+        "score": as_score(scores.cast(pl.Int64)),
+        # Taken from the sums, so that a tie's weights add up to `tp - tp_above` whatever was rounded.
+        "weight": _items("tp_sums") - _items("tp_sums").shift(-1, fill_value=0),
+        "rows": (_items("tp").len() + _items("fp").len()).cast(pl.Float64),
+        **reach("tp", "positives"),
+        **reach("fp", "negatives"),
+    }
+    classes = _sorted_classes(event, packed).implode().list.eval(with_sums)
+    return classes.list.eval(struct_of(steps)).list.eval(pl.element().filter(field("weight") > 0))
+
+
+def _sorted_classes(event: pl.Expr, keys_of: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    """The positives' keys as a list `tp`, and the negatives' as `fp`. A null event is in neither."""
+    return pl.struct(tp=keys_of(event).sort().implode(), fp=keys_of(~event).sort().implode())
+
+
+def _items(name: str) -> pl.Expr:
+    return field(name).explode(empty_as_null=False)
