@@ -5,6 +5,7 @@ A formula asks for sums, tallies and sweeps as usual, but gets the name of a col
 with a row per group, and evaluates the formulas on that.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -16,7 +17,7 @@ from frametune.engine.labelling import require_binary
 from frametune.engine.quantiles import band_of
 from frametune.engine.ranges import descend, on_whole_groups
 from frametune.engine.steps import sweep_steps
-from frametune.engine.table import GROUP, Table, reduce_by
+from frametune.engine.table import GROUP, Table, reduce_by, without
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import AMOUNT, NEEDS_TIMES, Rows
@@ -145,8 +146,10 @@ class Summary(Rows):
     def _gather_totals(self) -> None:
         sums, maxima = self._sums.take(), self._maxima.take()
         if sums or maxima:
-            self._keep(self.table.reduce(sums=sums, largest=maxima).drop("n"))
-        self._found = self._found.with_columns(n=self.table.n)
+            self._keep(without(self.table.reduce(sums=sums, largest=maxima), "n"))
+        self.table.check()
+        if "n" not in self._found.columns:
+            self._found = self._found.hstack([self.table.n])
 
     def _gather_sweep(self, sweep: _GatheredSweep) -> None:
         sums, maxima = sweep.sums.take(), sweep.maxima.take()
@@ -164,7 +167,8 @@ class Summary(Rows):
             return reduce_by(steps, by, totals).collect(engine="in-memory")
 
         columns = sweep.columns if weight is None else {**sweep.columns, "weight": weight}
-        self._keep(descend(self.table, columns, reduce_steps, source).group_by(GROUP).agg(totals))
+        found = descend(self.table, columns, reduce_steps, source)
+        self._keep(found if source.part_rows == math.inf else found.group_by(GROUP).agg(totals))
 
     def _keep(self, found: pl.DataFrame) -> None:
-        self._found = self._found.hstack(self.table.spread(found).drop(GROUP))
+        self._found = self._found.hstack(without(self.table.spread(found), GROUP))

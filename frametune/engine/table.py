@@ -13,6 +13,7 @@ from frametune.sources import Batches
 
 GROUP = "group"
 """A group's row in `Table.groups`. Rows have this column only if there are keys; reduced tables always do."""
+_ZERO = pl.Series(GROUP, [0], pl.UInt32)
 
 
 class Table:
@@ -28,7 +29,7 @@ class Table:
         """How many of `rows` stand for each of the source's."""
         self.weight = None if weight is None else weight.number
         complete = pl.all_horizontal(column.present for column in needed)
-        self.rows = source.pipe(lambda rows: rows.filter(complete))
+        self._source, self.rows = source, source.pipe(lambda rows: rows.filter(complete))
         self.groups, self.is_grouped = pl.DataFrame(), bool(keys)
         if keys:
             self._number_groups(source, keys)
@@ -61,7 +62,7 @@ class Table:
 
     @cached_property
     def every_group(self) -> pl.DataFrame:
-        return pl.select(pl.int_range(self.size, dtype=pl.UInt32).alias(GROUP))
+        return pl.select(pl.int_range(self.size, dtype=pl.UInt32).alias(GROUP)) if self.is_grouped else _zeros(1)
 
     @property
     def n(self) -> pl.Series:
@@ -106,16 +107,16 @@ class Table:
         counted = {f"watch_{i}": self._conditions[key] for i, key in enumerate(watches)}
         found = aggregate(self.rows, self.by, keys or {}, {**(sums or {}), **counted}, largest or {})
         if self._n is None:
-            self._account(found)
+            self._account(found.group_by(GROUP).agg(pl.col("n").sum()) if keys else found)
         for name, callbacks in zip(counted, watches.values(), strict=True):
             for then in callbacks:
                 then(math.ceil(found[name].sum() / self.copies))
-        return found.drop(list(counted))
+        return without(found, *counted)
 
     def spread(self, found: pl.DataFrame) -> pl.DataFrame:
         """A table with at most a row per group as one with exactly that, in order."""
         if found.height == self.size:
-            return found.sort(GROUP)
+            return found if found[GROUP].is_sorted() else found.sort(GROUP)
         return self.every_group.join(found, on=GROUP, how="left", maintain_order="left")
 
     def per_row(self, values: pl.Series) -> pl.Expr:
@@ -147,17 +148,17 @@ class Table:
     def finish(self, result: pl.DataFrame) -> pl.DataFrame:
         """The result with the groups' keys in place of their numbers, and otherwise in the order that it has."""
         if not self.is_grouped:
-            return result.drop(GROUP)
+            return without(result, GROUP)
         for name in self.groups.columns:
             if name in result.columns and name != GROUP:
                 raise clash(name)
         if not result[GROUP].is_sorted():
             result = result.sort(GROUP, maintain_order=True)
-        return self.groups[result[GROUP]].hstack(result.drop(GROUP))
+        return self.groups[result[GROUP]].hstack(without(result, GROUP))
 
-    def _account(self, found: pl.DataFrame) -> None:
-        counts = self.spread(found.group_by(GROUP).agg(pl.col("n").sum()))
-        self._n = counts["n"].fill_null(0)
+    def _account(self, counts: pl.DataFrame) -> None:
+        n = self.spread(counts)["n"]
+        self._n = n.fill_null(0) if n.has_nulls() else n
         left_out = self.rows.height - int(self._n.sum())
         titles = list(dict.fromkeys(column.name for column in self._needed))
         where = ", ".join(titles) if len(titles) <= 6 else "the truth, a prediction or the weight"
@@ -165,6 +166,8 @@ class Table:
             raise FrametuneError(f"Every row has a null or NaN in one of: {where}. Check the join or the source.")
         if left_out:
             warn(f"Left out {left_out:,} of {self.rows.height:,} rows, which have a null or NaN in one of: {where}.")
+        elif not self.is_grouped:
+            self.rows = self._source  # later passes need not look for gaps again
 
     def _refuse(self, source: Input, valid: pl.Expr, advice: str, count: int) -> NoReturn:
         found = self.rows.reduce(
@@ -223,8 +226,16 @@ def reduce_by(rows: pl.LazyFrame, keys: Sequence[str], values: Sequence[pl.Expr]
 
 
 def with_group(found: pl.DataFrame) -> pl.DataFrame:
-    return (
-        found
-        if GROUP in found.columns
-        else found.select(pl.repeat(0, pl.len(), dtype=pl.UInt32).alias(GROUP), pl.all())
-    )
+    return found if GROUP in found.columns else _zeros(found.height).hstack(found)
+
+
+def without(found: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """`drop` plans and runs a query, and on a small table a call's time goes to such queries."""
+    rest = found.clone()
+    for name in names:
+        rest.drop_in_place(name)
+    return rest
+
+
+def _zeros(height: int) -> pl.DataFrame:
+    return _ZERO.new_from_index(0, height).to_frame()

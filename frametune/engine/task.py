@@ -179,7 +179,8 @@ class TableTask(Task):
         frames = []
         for model, label, frame in parts:
             named = [] if model.name is None else [pl.lit(model.name).alias("model")]
-            frames.append(frame.select(GROUP, *named, *self.class_column(label), pl.exclude(GROUP)))
+            named += self.class_column(label)
+            frames.append(frame.select(GROUP, *named, pl.exclude(GROUP)) if named else frame)
         return self.table.finish(pl.concat(frames, how="vertical_relaxed"))
 
     def class_column(self, label: Label) -> list[pl.Expr]:

@@ -63,6 +63,8 @@ def auc_floor(task: TableTask, contest: Contest, rising: pl.DataFrame) -> pl.Dat
 
 def _clearly_low(found: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     """By Mann and Whitney's test, with the chance of a false alarm shared among all the AUCs of the call."""
+    if not any((each["auc"] < LOW_AUC).any() for each in found):
+        return [each.clear() for each in found]
     auc, positives, negatives = pl.col("auc"), pl.col("positives"), pl.col("negatives")
     z = (auc - 0.5) / ((positives + negatives + 1) / (12 * positives * negatives)).sqrt()
     bar = NormalDist().inv_cdf(_FALSE_ALARMS / max(1, sum(each["auc"].count() for each in found)))

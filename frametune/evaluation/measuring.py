@@ -7,7 +7,7 @@ import polars as pl
 from frametune.engine.grouping import By, Span
 from frametune.engine.limits import stretches
 from frametune.engine.request import Estimates, Request, Scores
-from frametune.engine.table import GROUP
+from frametune.engine.table import GROUP, without
 from frametune.engine.task import TablePlan, TableTask, check_size
 from frametune.errors import FrametuneError
 from frametune.evaluation.advice import Advice
@@ -118,7 +118,7 @@ def measure(plan: TablePlan, *, with_direction: bool = False) -> list[pl.DataFra
         if plan.is_per_class:
             found = _with_label_metrics(plan, model, found)
         rows = pl.concat(found)
-        results.append(rows.hstack(summary.collect(**counts).drop(GROUP)[rows[GROUP]]))
+        results.append(rows.hstack(without(summary.collect(**counts), GROUP)[rows[GROUP]]))
     advice.give()
     return results
 

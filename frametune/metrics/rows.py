@@ -130,9 +130,9 @@ class Rows:
             found = _listing(self._only_complete(source.label).drop_nulls().unique())
         else:
             # Only the other labels are hashed, and as a rule there are none.
-            label = source.label
+            label, dtype = source.label, pl.Float64() if source.can_be_fractional else source.dtype
             others = pl.when((label != 0) & (label != 1)).then(self._only_complete(label)).drop_nulls().unique()
-            zero, one = (pl.when(self._only_complete(label == bit).any()).then(bit) for bit in (0, 1))
+            zero, one = (pl.when(self._only_complete(label == bit).any()).then(pl.lit(bit, dtype)) for bit in (0, 1))
             seen = pl.concat_list(others.implode(), zero, one).list.drop_nulls()
             is_pair = _all_of(0, 1) | _all_of(-1, 1)
             found = seen.list.agg(pl.when(~is_pair).then(_listing(pl.element())))
