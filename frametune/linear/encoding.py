@@ -12,7 +12,7 @@ from scipy import sparse
 from frametune.errors import FrametuneError
 from frametune.linear.blocks import row_blocks
 from frametune.linear.design import Design
-from frametune.linear.features import Column, Floats, Kind, check_size
+from frametune.linear.features import Column, Floats, Kind, check_size, take
 
 
 @dataclass(frozen=True)
@@ -116,15 +116,18 @@ class Encoding:
         means = [encoder.mean for encoder in self.encoders if isinstance(encoder, Number)]
         return np.pad(means, (0, len(self.terms) - len(means)))
 
-    def design(self, columns: Sequence[Column]) -> Design:
-        """The design matrix of some or all of the rows that were learned from."""
+    def design(self, columns: Sequence[Column], rows: NDArray[np.intp] | None = None) -> Design:
+        """The design matrix of some or all of the rows that were learned from, or of `rows` among them."""
         pairs = list(zip(self.encoders, columns, strict=True))
         numbers = [(encoder, column) for encoder, column in pairs if isinstance(encoder, Number)]
-        dense = np.empty((1 + len(numbers), len(columns[0].values)))
+        dense = np.empty((1 + len(numbers), len(columns[0].values if rows is None else rows)))
         dense[0] = 1
         for target, (number, column) in zip(dense[1:], numbers, strict=True):
-            np.subtract(column.values if number.complete else number.filled(column), number.mean, out=target)
-        levels = [encoder.indicators(column) for encoder, column in pairs if isinstance(encoder, Text)]
+            values = column.values if number.complete else number.filled(column)
+            # Gathered in place, and with "clip" unbuffered, so that the subtraction finds them in the cache.
+            np.subtract(values if rows is None else values.take(rows, out=target, mode="clip"), number.mean, out=target)
+        texts = [(encoder, column) for encoder, column in pairs if isinstance(encoder, Text)]
+        levels = [text.indicators(column if rows is None else take([column], rows)[0]) for text, column in texts]
         return Design(dense, sparse.vstack(levels, format="csr") if levels else None, self.centre)
 
     def moments(self, columns: Sequence[Column], share: Floats) -> tuple[Floats, Floats]:

@@ -84,7 +84,7 @@ class LinearShortcut(Shortcut):
 
         def read(block: slice) -> Moments:
             rows = fold.held_out[block]
-            design = designs[block.start] = whole.encoding.design(take(self._columns, rows))
+            design = designs[block.start] = whole.encoding.design(self._columns, rows)
             return Moments.of(design, self.training.truth[rows], whole.share[rows], whole.moments.centre[-1])
 
         def predictor(intercepts: Floats, slopes: Floats) -> Floats:
