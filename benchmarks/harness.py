@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,12 +52,23 @@ def side_by_side(
     agree: Callable[[Any, Any], bool],
 ) -> Result:
     """How many times faster than the fastest peer we are. `agree` gets our value and a peer's."""
-    (our_time, our_value), *theirs = timed(ours, *peers.values())
-    times = {}
-    for name, (seconds, value) in zip(peers, theirs, strict=True):
-        times[name] = seconds
-        if not agree(our_value, value):
-            raise AssertionError(f"{job}: {name} gives {value}, frametune gives {our_value}")
-    ratio = min(times.values()) / our_time
-    listed = ", ".join(f"{name} {times[name]:.3g} s" for name in sorted(times, key=times.__getitem__))
-    return Result(job, f"{our_time:.3g} s", listed, f"{ratio:.2f}x", f"{goal:.3g}x", ratio >= goal)
+    [result] = each_beside({job: (ours, goal)}, peers, agree=agree)
+    return result
+
+
+def each_beside(
+    jobs: Mapping[str, tuple[Callable[[], Any], float]],
+    peers: Mapping[str, Callable[[], Any]],
+    *,
+    agree: Callable[[Any, Any], bool],
+) -> Iterator[Result]:
+    """The same for several of our routes to one value, each with its goal."""
+    timings = timed(*(ours for ours, _ in jobs.values()), *peers.values())
+    theirs = sorted(zip(peers, timings[len(jobs) :], strict=True), key=lambda peer: peer[1][0])
+    listed, fastest = ", ".join(f"{name} {seconds:.3g} s" for name, (seconds, _) in theirs), theirs[0][1][0]
+    for (job, (_, goal)), (our_time, our_value) in zip(jobs.items(), timings[: len(jobs)], strict=True):
+        for name, (_, value) in theirs:
+            if not agree(our_value, value):
+                raise AssertionError(f"{job}: {name} gives {value}, frametune gives {our_value}")
+        ratio = fastest / our_time
+        yield Result(job, f"{our_time:.3g} s", listed, f"{ratio:.2f}x", f"{goal:.3g}x", ratio >= goal)
