@@ -7,7 +7,7 @@ import polars as pl
 from frametune.engine.grouping import By, Span
 from frametune.engine.limits import stretches
 from frametune.engine.request import Estimates, Request, Scores
-from frametune.engine.table import GROUP, without
+from frametune.engine.table import GROUP
 from frametune.engine.task import TablePlan, TableTask, check_size
 from frametune.errors import FrametuneError
 from frametune.evaluation.advice import Advice
@@ -114,17 +114,19 @@ def measure(plan: TablePlan, *, with_direction: bool = False) -> list[pl.DataFra
 
     results = []
     for model, of_model, of_values in zip(task.models, measures, values, strict=True):
-        found = _long(of_model, of_values, task)
+        wide = summary.collect(
+            *(value.cast(pl.Float64).alias(f"value_{i}") for i, value in enumerate(of_values)), **counts
+        )
+        found = _long(of_model, wide, task)
         if plan.is_per_class:
             found = _with_label_metrics(plan, model, found)
         rows = pl.concat(found)
-        results.append(rows.hstack(without(summary.collect(**counts), GROUP)[rows[GROUP]]))
+        results.append(rows.hstack([wide[name].gather(rows[GROUP]) for name in counts]))
     advice.give()
     return results
 
 
-def _long(measures: list[Measure], values: list[pl.Expr], task: TableTask) -> list[pl.DataFrame]:
-    wide = task.summary.collect(*(value.cast(pl.Float64).alias(f"value_{i}") for i, value in enumerate(values)))
+def _long(measures: list[Measure], wide: pl.DataFrame, task: TableTask) -> list[pl.DataFrame]:
     return [
         wide.select(GROUP, *task.class_column(each.label), metric=pl.lit(each.entry.name), value=f"value_{i}")
         for i, each in enumerate(measures)
