@@ -66,10 +66,17 @@ def test_the_event_is_never_guessed(engine, metric, labels):
         engine.value(metric, truth, truth if metric == "f1" else SCORE)
 
 
-@pytest.mark.parametrize(("truth", "listed"), [(["ok", "fraud"], "fraud, ok"), ([2, 1], "1, 2")])
-def test_an_expression_lists_the_labels(truth, listed):
-    with pytest.raises(pl.exceptions.PolarsError, match=f"frametune: Column 'y' holds {listed} "):
-        pl.DataFrame({"y": truth, "p": [0.2, 0.4]}).select(ft.roc_auc("y", "p"))
+@pytest.mark.parametrize(
+    ("truth", "listed"),
+    [(["ok", "fraud", "?"], "fraud, ok"), ([2, 1, 0], "1, 2"), ([0, -1, 1], "-1, 0"), ([3.0, 0.0, 1.0], "0.0, 3.0")],
+)
+@pytest.mark.parametrize("keys", [[], ["g"]])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_an_expression_lists_the_labels_of_the_complete_rows(truth, listed, keys, lazy):
+    table, auc = pl.DataFrame({"y": truth, "p": [0.2, 0.4, None], "g": 1}), ft.roc_auc("y", "p")
+    table = table.lazy() if lazy else table
+    with pytest.raises(pl.exceptions.PolarsError, match=f"frametune: Column 'y' holds {listed} as"):
+        (table.group_by(keys).agg(auc) if keys else table.select(auc)).lazy().collect()
 
 
 def test_signs_need_no_positive_in_polars_but_a_condition_in_sql():

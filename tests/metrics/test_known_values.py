@@ -156,3 +156,12 @@ def test_overflow_gives_null(engine, metric):
 def test_a_column_of_untyped_nulls_gives_null(engine, metric):
     assert engine.value(metric, [1, 0], [None, None]) is None
     assert engine.value(metric, [None, None], [1, 0]) is None
+
+
+@pytest.mark.parametrize("weight", [None, [3.0, 1e-3, 2.0, 5.0, 0.5, 7.0, 1.0, 4.0]])
+def test_auc_orders_scores_of_either_sign_and_ties_both_zeros(engine, weight):
+    truth, score = [1, 0, 1, 0, 1, 0, 1, 0], [-0.0, 0.0, -1.0, -2.0, -5e-324, 5e-324, inf, -inf]
+    rows = list(zip(truth, score, weight or [1] * 8, strict=True))
+    pairs = [(v * w, (a > b) + (a == b) / 2) for y, a, v in rows if y for z, b, w in rows if not z]
+    expected = sum(amount * won for amount, won in pairs) / sum(amount for amount, _ in pairs)
+    assert engine.value("roc_auc", truth, score, weight) == approx(expected, rel=1e-12)
