@@ -55,7 +55,8 @@ def recipes_for(record: StoredRecord, names: Metrics | None, *, is_recut: bool =
         known = {name: Recipe.by_name(name) for name, each in CATALOGUE.items() if each.family is Family.LABELS} | known
     is_several = isinstance(names, Iterable) and not isinstance(names, str)
     given: Any = record.metrics if names is None else names if is_several else [names]
-    chosen = [each.name if isinstance(each, Metric) else each for each in given]
+    # Under a built-in name, a Metric may have other options than those that were recorded.
+    chosen = [each.name if isinstance(each, Metric) and each.name not in CATALOGUE else each for each in given]
     for name in chosen:
         if not isinstance(name, str):
             raise FrametuneError(f"A record's metrics are asked for by name, such as 'roc_auc', not as {name!r}.")

@@ -81,9 +81,9 @@ _FIXED = {
         SELECT name, details->>'task' AS task, details->>'truth' AS truth, details->>'positive' AS positive,
             details->>'weight' AS weight,
             CASE WHEN task IS NULL THEN (latest).threshold ELSE (details->>'threshold')::DOUBLE END AS threshold,
-            (details->>'top')::DOUBLE AS top, (details->>'top_n')::BIGINT AS top_n,
-            details->>'average' AS average, details->>'every' AS every,
-            to_json(json_keys(details, 'by')) AS segment_columns, first_period, last_period, updated_at
+            (details->>'top')::DOUBLE AS top, details->>'average' AS average, details->>'every' AS every,
+            to_json(json_keys(details, 'by')) AS segment_columns, first_period, last_period, updated_at,
+            (details->>'top_n')::BIGINT AS top_n
         FROM _ft_records JOIN (
             SELECT name, min(period) AS first_period, max(period) AS last_period, max(recorded_at) AS updated_at,
                 max({'at': recorded_at, 'is_cut': threshold IS NOT NULL, 'threshold': threshold}) AS latest

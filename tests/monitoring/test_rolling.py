@@ -240,6 +240,7 @@ def test_the_summary_has_each_class_against_the_rest(db):
         ({"names": "rmse"}, "cannot give rmse. It can give 'roc_auc'"),
         ({"names": "f_1"}, "Did you mean 'f1'"),
         ({"names": []}, "empty"),
+        ({"names": own("f1", ft.f1, threshold=0.3)}, "asked for by name"),
         ({"since": "2027-01-01"}, "run from 2026-03-10 to 2026-04-18"),
         ({"before": "01/02/2026"}, "before= is a date"),
         ({"ci": 95}, "ci must be"),

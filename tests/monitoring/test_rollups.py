@@ -134,7 +134,7 @@ def test_the_views_describe_the_record_and_work_when_attached(db):
     recorded(db, TABLE, score="p", weight="w", top=0.1)
     with duckdb.connect() as connection:
         connection.execute(f"ATTACH '{db}' AS results (READ_ONLY)")
-        [row] = connection.execute("SELECT * EXCLUDE (updated_at) FROM results.ft_records").fetchall()
+        [row] = connection.execute("SELECT * EXCLUDE (updated_at, top_n) FROM results.ft_records").fetchall()
         assert row[:10] == ("live", "binary", "y", None, "w", None, 0.1, None, "1d", '["region","plan"]')
         assert [period.date() for period in row[10:]] == [date(2026, 3, 30), date(2026, 4, 2)]
         ft.install_sql(connection)
