@@ -19,6 +19,8 @@ from frametune.engine.cuts import (
     sorted_weights,
 )
 from frametune.engine.table import GROUP
+from frametune.metrics.sweep import as_score, as_whole
+from frametune.sources import collect
 
 Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 """A class's weight at or above each step, strictly above it, and in all."""
@@ -37,8 +39,10 @@ def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFr
         reaches = [_reach_by_weights(*pair) for pair in pairs]
     else:
         # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
-        scores = [each["score"].sort().rechunk() for each in classes]
-        steps, reaches = scores[0].to_frame(), list(map(_reach_by_scores, scores))
+        wholes = [collect(each.lazy().select(key=as_whole(pl.col("score"))), each.height) for each in classes]
+        keys = [each.to_series().sort().rechunk() for each in wholes]
+        steps = keys[0].to_frame().with_columns(score=as_score(pl.col("key")))
+        reaches = list(map(_reach_by_scores, keys))
 
     columns = {} if "weight" in rows.columns else {"weight": pl.lit(1.0)}
     for (through, above, total), name, amount in zip(reaches, ("tp", "fp"), ("positive", "negative"), strict=True):
@@ -49,7 +53,7 @@ def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFr
 
 def _reach_by_scores(scores: pl.Series) -> Reach:
     size, search = pl.lit(len(scores), pl.Float64), pl.lit(scores).search_sorted
-    return size - search(pl.col("score"), "left"), size - search(pl.col("score"), "right"), size
+    return size - search(pl.col("key"), "left"), size - search(pl.col("key"), "right"), size
 
 
 def _reach_by_weights(keys: pl.Series, weights: pl.Series) -> Reach:

@@ -42,12 +42,14 @@ class Sweep(ABC):
         size = pl.max_horizontal(self.positives, self.rows)
         one_row = self.positives / size
 
-        def share_of_quantile(from_top: float) -> pl.Expr:
+        def quantile(from_top: float) -> pl.Expr:
             start = (size - 1) * from_top * one_row
             overlap = pl.min_horizontal(self.tp, start + one_row) - pl.max_horizontal(self.tp_above, start)
-            return overlap.clip(0) / (self.tp - self.tp_above)
+            share = overlap.clip(0) / (self.tp - self.tp_above)
+            # By their own sum, so that rounding in the weights is not multiplied by a score far from zero.
+            return ratio(self.mean(self.score * share), self.mean(share))
 
-        return self.mean(self.score * (share_of_quantile(0.25) - share_of_quantile(0.75)) * size)
+        return quantile(0.25) - quantile(0.75)
 
 
 class InlineSweep(Sweep):

@@ -238,3 +238,14 @@ def test_many_scores_in_any_order_match_scikit_learn(order):
     expected = {"roc_auc": sk.roc_auc_score(y, margin), "average_precision": sk.average_precision_score(y, margin)}
     assert values(found) == close(expected)
     assert np.array_equal(data["margin"], before)
+
+
+@pytest.mark.parametrize("by", [None, "shop"])
+def test_weighted_quartiles_keep_their_digits_far_from_zero(by):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"y": rng.normal(size=5_000), "guess": 0.0, "w": 3 * rng.random(5_000), "shop": 1})
+    near, far = (
+        ft.evaluate(rows, "y", estimate="guess", weight="w", by=by, metrics="rpiq")["value"].item()
+        for rows in (table, table.with_columns(pl.col("y", "guess") + 1e9))
+    )
+    assert far == pytest.approx(near, abs=1e-6)
