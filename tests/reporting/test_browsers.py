@@ -59,7 +59,9 @@ def test_an_address_keeps_the_place(visit, year_page):
 def test_tables_sort_search_and_show_more(visit, year_page):
     page = visit(year_page)
     page.tab.get_by_role("searchbox").fill("STALE shop")
-    assert [row["Details"] for row in page.rows("Needs attention")] == ["shop 9 has no rows after 2025-11-10."]
+    assert [row["Details"] for row in page.rows("Needs attention")] == [
+        "shop 9 has no rows after the period 2025-11-10."
+    ]
     assert page.rows("Evaluations") == []
     page.go("#evaluation/live")
     segments = page.panel("Segments")
@@ -102,6 +104,9 @@ def test_on_a_phone(visit, year_page, year, results):
     left = name.bounding_box()["x"]
     assert table.evaluate("table => (table.scrollLeft = 150, table.scrollLeft)") == 150
     assert name.bounding_box()["x"] == left
+
+    page.pick(model="All models")
+    assert page.panel("Overall").locator("tbody td").first.bounding_box()["height"] < 50
 
     for address in ("", "#run/price"):
         page = visit(results.with_suffix(".html"), address, phone=True)

@@ -107,9 +107,9 @@ def test_gaps_and_missing_segments_are_told(visit, year_page):
     page.pick(model="champion", segment="shop 5")
     assert page.panel("Over time").locator(LINES).first.get_attribute("d").count("M") == 2
     page.pick(range="Latest period, 2025-12-31", segment="shop 9")
-    assert "shop 9 has no rows after 2025-11-10" in page.text("Overall")
+    assert "shop 9 has no rows after the period 2025-11-10" in page.text("Overall")
     assert "without a value of roc_auc here: shop 9" in page.text("Segments")
-    assert page.rows("Segments")[-1]["shop"] == "shop 9 no rows after 2025-11-10"
+    assert page.rows("Segments")[-1]["shop"] == "shop 9 last period 2025-11-10"
 
 
 def test_recorded_intervals_are_kept(visit, results, churn):

@@ -137,6 +137,15 @@ def test_time_is_coarsened_and_the_worst_segments_stay(year_page, tmp_path, shri
     assert (overall["every"], segments["every"], len(segments["times"])) == ("1w", "1q", 4)
 
 
+def test_a_metric_that_does_not_roll_up_keeps_its_periods(tmp_path):
+    days = pl.DataFrame({"day": pl.date_range(dt.date(2026, 1, 1), dt.date(2026, 4, 10), eager=True)})
+    errors = days.with_columns(y=0.0, guess=pl.int_range(pl.len()))
+    options = {"time": "day", "every": "1d", "db": tmp_path / "r.duckdb", "name": "days"}
+    ft.record(errors, "y", estimate="guess", metrics="median_ae", **options)
+    [section] = sections(ft.report(tmp_path / "r.duckdb", tmp_path / "report.html")).values()
+    assert section["trends"][0]["rows"]["value"] == list(range(100))
+
+
 def test_of_very_many_segments_the_worst_are_kept_and_the_others_named(tmp_path):
     shop = pl.int_range(pl.len())
     errors = pl.DataFrame({"y": [0.0] * 1_050}).with_columns(guess=shop, shop=pl.format("shop {}", shop))

@@ -113,7 +113,6 @@ function lineChart(lines, x, y, { height, dots = false, under = [] }) {
   const colour = { field: "colour", type: "nominal", scale: null };
   const places = lines.map((_, line) => line);
   const dashes = { domain: places, range: lines.map(({ dash = 0 }) => DASHES[dash % DASHES.length]) };
-  const strength = (usual) => ({ condition: { test: "datum.faint", value: usual * 0.4 }, value: usual });
   const band = {
     mark: { type: "area", opacity: 0.13, invalid: "break-paths-show-domains" },
     encoding: { x, y: { ...y, field: "lower" }, y2: { field: "upper" }, color: colour, detail: { field: "line" } },
@@ -121,13 +120,13 @@ function lineChart(lines, x, y, { height, dots = false, under = [] }) {
   const line = {
     mark: { type: "line", strokeWidth: 2, invalid: "break-paths-show-domains", strokeJoin: "round" },
     encoding: {
-      ...{ x, y, color: colour, order: { field: "order" }, opacity: strength(1) },
+      ...{ x, y, color: colour, order: { field: "order" }, opacity: { condition: { test: "datum.faint", value: 0.4 }, value: 1 } },
       strokeDash: { field: "line", type: "nominal", scale: dashes, legend: null },
     },
   };
   const points = {
     mark: { type: "circle", size: 26, aria: false },
-    encoding: { x, y, color: colour, opacity: strength(dots ? 1 : 0), tooltip: { field: "tip" } },
+    encoding: { x, y, color: colour, opacity: { condition: { test: "datum.faint", value: 0 }, value: dots ? 1 : 0 }, tooltip: { field: "tip" } },
   };
   if (values.some((point) => point.size)) points.encoding.size = { field: "size", type: "quantitative", scale: { range: [12, 260] }, legend: null };
   const layer = [...under, ...(values.some((point) => point.lower != null) ? [band] : []), line, points];

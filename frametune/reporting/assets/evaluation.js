@@ -149,7 +149,7 @@ function valueColumns({ data, metric }, entries) {
 
 function seriesColumn({ data }) {
   const title = [data.models.length > 1 && "Model", data.perClass && "Class"].filter(Boolean).join(" · ");
-  return { title, cell: ({ name }) => name ?? "" };
+  return { title, cell: ({ name }) => element("span.prose", name) };
 }
 
 function overallPanel(view) {
@@ -159,7 +159,7 @@ function overallPanel(view) {
   const { label, last } = data.segments[view.segment];
   const waiting = Math.max(0, ...chosenRows(view, data.waiting).map((row) => row.n_unlabelled ?? 0));
   const notes = [
-    last && `${label} has no rows after ${last}.`,
+    last && `${label} has no rows after the period ${last}.`,
     waiting && `${counted(waiting, "row")} without a truth yet ${waiting > 1 ? "are" : "is"} left out.`,
     new Set(rows.map((row) => row.n)).size > 1 && "The models are not measured on the same rows.",
     data.cutHistory,
@@ -256,7 +256,7 @@ function segmentsPanel(view) {
   const remark = ({ segment, rows: [row] }) => {
     const fall = data.declines.find((each) => each.segment === segment && each.model === row?.model && each.class == row?.class);
     const { last } = data.segments[segment];
-    return [fall && element("span.bad", "decline"), last && element("span.warning", `no rows after ${last}`)];
+    return [fall && element("span.bad", "decline"), last && element("span.warning", `last period ${last}`)];
   };
   const [chosen, ...others] = valueColumns(view, segments);
   const overall = new Map(entries.filter(({ segment }) => segment === 0).map((entry) => [entry.key, own(entry)?.value]));

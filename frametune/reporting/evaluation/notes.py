@@ -60,9 +60,10 @@ def evaluated(scope: Scope, threshold: float | None, used: list[Cut]) -> dict[st
     details, lines = scope.details, scope.lines
     first, last = (day_or_time(each) for each in lines.select(first=_CLOCK.min(), last=_CLOCK.max()).row(0))
     is_changed = " (it has changed)" * bool(history(used))
+    is_binary = details.task == "binary" if details.task else scope.record.has_counts
     facts = {
         "Truth": details.truth,
-        "Positive": details.positive or ("true or 1" if details.task == "binary" else None),
+        "Positive": details.positive or ("true or 1" if is_binary else None),
         "Model": scope.models[0] if len(scope.models) == 1 else None,
         "Weight": details.weight or ("yes" if details.weighted else "none"),
         "Threshold": None if threshold is None else f"{threshold:.12g}{is_changed}",
@@ -138,5 +139,5 @@ def _stale(scope: Scope) -> Iterator[Finding]:
     if gone.height:
         segment, clock = gone.sort("clock", "segment", descending=[True, False]).select("segment", "clock").row(0)
         others = f" {counted(gone.height - 1, 'other segment')} stopped too." if gone.height > 1 else ""
-        text = f"{scope.segment_labels[segment]} has no rows after {day_or_time(clock)}.{others}"
+        text = f"{scope.segment_labels[segment]} has no rows after the period {day_or_time(clock)}.{others}"
         yield Finding("stale", text, choices(segment=segment))

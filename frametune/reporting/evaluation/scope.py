@@ -19,7 +19,7 @@ from frametune.store.rollups import ALL_SEGMENTS
 
 POOL = ["segment", "start", "model"]
 
-_MOST_POINTS, _FEWEST_POINTS = 60, 3
+_FEWEST_POINTS, _MOST_POINTS, _MOST_UNPOOLED_POINTS = 3, 60, 400
 _MOST_PRESETS = 3
 _PRESETS = [("1d", 7), ("1d", 30), ("1w", 4), ("1w", 13), ("1mo", 3), ("1mo", 12), ("1q", 8)]
 _UNITS = {
@@ -114,7 +114,17 @@ class Scope:
     def _readable(self, since: datetime | None, options: list[str]) -> list[str]:
         points = {every: len(self.starts(since, every)) for every in options}
         enough = [options[0], *(every for every in options[1:] if points[every] >= _FEWEST_POINTS)]
-        return [every for every in enough if points[every] <= _MOST_POINTS] or enough[-1:]
+        readable = [every for every in enough if points[every] <= _MOST_POINTS] or enough[-1:]
+        recorded = self.spans[0]
+        if self._rolls_up or len(self.starts(since, recorded)) > _MOST_UNPOOLED_POINTS:
+            return readable
+        return list(dict.fromkeys([recorded, *readable]))
+
+    @cached_property
+    def _rolls_up(self) -> bool:
+        """Whether the first metric has values at coarser spans than the recorded one."""
+        how = self.record.recipes[self.metrics[0]].pools
+        return how is not None and not (how == "buckets" and self.lines["n_unlabelled"].has_nulls())
 
     def _presets(self, labelled: pl.DataFrame) -> Iterator[Range]:
         """From the shortest up, each much longer than the one before."""
