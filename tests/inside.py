@@ -27,6 +27,7 @@ LIMITS = {
     "uncondensed_buckets": "store.rollups._FEW_BUCKETS",
     "rows_condensed_at_once": "pooling.buckets._ROWS_AT_ONCE",
     "buckets_at_once": "pooling.pools._BUCKETS_AT_ONCE",
+    "listed_names": "reporting.page._MOST_LISTED",
     "page_bytes": "reporting.page._MOST_BYTES",
 }
 """The names that the `shrink` fixture takes."""

@@ -65,8 +65,8 @@ _UNFINISHED = {
 }
 _URGENCY = ["decline", "failed", "stale", "unfinished"]
 _MOST_IN_OVERVIEW, _MOST_ON_ITS_PAGE = 3, 100
-_RUN_HEADINGS = ["Run", "Predicts", "Metric", "Over folds", "Test", "Status", "Candidate", "Model", "Started"]
-_EVALUATION_HEADINGS = ["Evaluation", "Predicts", "Metric", "Overall", "Rows", "Segments", "Latest period", "Updated"]
+_RUN_HEADINGS = ["Run", "Metric", "Over folds", "Test", "Predicts", "Status", "Candidate", "Model", "Started"]
+_EVALUATION_HEADINGS = ["Evaluation", "Metric", "Overall", "Predicts", "Rows", "Segments", "Latest period", "Updated"]
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,10 @@ def _run_cells(run: Mapping[str, Any]) -> list[Cell]:
         status = Cell(f"{run['n_failed']:,} of {counted(run['n_fits'], 'fit')} failed", tone="bad")
     place = f"rank {run['rank']} of {run['n_candidates']:,}" if run["rank"] else ""
     return [
-        Cell(clipped(run["truth"], 40)),
         Cell(clipped(run["metric"] or run["main_metric"], 40)),
         measured(run["mean"], spread(run["std_err"])),
         Cell(NONE) if run["test"] is None else measured(run["test"], adjustments(run)),
+        Cell(clipped(run["truth"], 40)),
         status,
         Cell(NONE) if run["candidate"] is None else amount(run["candidate"])._replace(aside=place),
         Cell(clipped(run["model"].partition("(")[0], 40)),
@@ -131,8 +131,8 @@ def tables(items: Sequence[Item], held: Container[str]) -> dict[str, Listing]:
     rows = {kind: [[name(item), *item.cells] for item in items if item.kind == kind] for kind in ("run", "evaluation")}
     return {
         "attention": Listing(["Name", "Finding", "Details"], attention, words=range(3)),
-        "evaluations": Listing(_EVALUATION_HEADINGS, rows["evaluation"], words=[0, 1, 2, 6, 7]),
-        "runs": Listing(_RUN_HEADINGS, rows["run"], words=[0, 1, 2, 5, 6, 7, 8]),
+        "evaluations": Listing(_EVALUATION_HEADINGS, rows["evaluation"], words=[0, 1, 3, 6, 7]),
+        "runs": Listing(_RUN_HEADINGS, rows["run"], words=[0, 1, 4, 5, 6, 7, 8]),
     }
 
 

@@ -88,14 +88,15 @@ def test_the_overview_sets_a_candidates_own_values_side_by_side(tmp_path):
     assert (second["Test"], second["Candidate"]) == (f"{simpler.metrics['value'].item():.4f}", "2 rank 2 of 2")
 
 
-def test_many_runs_all_open_and_their_names_differ(tmp_path):
-    db, names = tmp_path / "results.duckdb", ["  ", *(f"{'the same start ' * 20}{place}" for place in range(44))]
-    data = ft.add_folds(PRICES.select("y", x=pl.int_range(pl.len()) % 7), k=2)
+def test_names_can_be_told_apart_and_the_oldest_are_named(tmp_path, shrink):
+    db, names = tmp_path / "results.duckdb", ["oldest", "  ", *(f"{'the same start ' * 20}{end}" for end in "ab")]
     for name in names:
-        ft.tune(ft.LinearReg(), data, "y", grid={"penalty": [1]}, metrics="rmse", db=db, name=name, n_jobs=1)
+        tune(db, name, grid={"penalty": [1]}, metrics="rmse")
+    shrink(listed_names=3)
     path = ft.report(db, tmp_path / "report.html")
-    assert len(sections(path)) == len(names)
-    assert {row["Run"].split()[-1] for row in rows(panels(path)["Tuning runs"])} == {"␣␣", *map(str, range(44))}
+    assert len(sections(path)) == 3
+    assert {row["Run"].split()[-1] for row in rows(panels(path)["Tuning runs"])} == {"␣␣", "a", "b"}
+    assert "<p>oldest.</p>" in path.read_text(encoding="utf-8")
 
 
 def test_a_pipelines_parameters_go_by_their_own_names(tmp_path):

@@ -47,10 +47,12 @@ function sliderPanel(view) {
   const { data } = view;
   const { series, notes, absent } = scoreSeries(view, "stops");
   if (absent) return absent;
+  const isAsRecorded = series.every(({ rows }) => rows.find((row) => row.opens).threshold == data.threshold);
   const opening = data.top
     ? "It opens near the recorded share, with one cut for all groups, where the metrics above cut each group by itself."
-    : `It opens ${data.threshold ? `at ${data.threshold}, as last recorded` : "where sensitivity plus specificity is highest"}.`;
+    : `It opens ${isAsRecorded ? `at ${data.threshold}, as last recorded` : "where sensitivity plus specificity is highest"}.`;
   notes.push(`A row is flagged when its score is at or above the threshold. ${opening}`);
+  if (data.threshold != null && !isAsRecorded) notes.push(`Not all these rows were counted at the recorded threshold, ${data.threshold}.`);
   if (data.cutHistory) notes.push("Here one threshold holds throughout, so these values can differ from those above.");
   if (data.weighted) notes.push("The cells are sums of weights.");
   if (series.some(({ rows }) => rows.some((row) => !row.exact))) notes.push("≈ marks a threshold whose cells come from summaries of the scores.");

@@ -1,6 +1,7 @@
 """An evaluation's row of the overview, and the tables from which the script fills its page."""
 
 import json
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -59,9 +60,9 @@ class Evaluation:
             value = value._replace(text=f"≈ {value.text}")
         last = scope.lines.select(pl.max("clock")).item()
         return [
-            Cell(clipped(scope.details.truth, 40)),
             Cell(clipped(self._read.headline, 40)),
             value,
+            Cell(clipped(scope.details.truth, 40)),
             amount(max(overall["n"], default=0)),
             amount(len(scope.segments)) if scope.segments else Cell(NONE),
             Cell(day_or_time(last) if last else NONE),
@@ -186,7 +187,7 @@ class Evaluation:
             "scores": {"partial": {}} | {part: self._coded(rows, listed) for part, rows in found.items()},
             "withCurves": len(segments),
             "stopsInView": scores.is_in_view,
-            "threshold": None if read.threshold is None else f"{read.threshold:.12g}",
+            "threshold": read.threshold if read.threshold is not None and math.isfinite(read.threshold) else None,
             "top": self._scope.details.top,
         }
 
