@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.class_weight import compute_sample_weight
 from xgboost import XGBClassifier, XGBRegressor
+from xgboost.callback import EarlyStopping
 
 import frametune as ft
 from tests.tuning.tables import arrays, classes, numbers, tune, with_test_rows
@@ -154,3 +155,33 @@ def test_the_file_keeps_the_rounds_the_threshold_and_the_calibration(db):
 def test_another_model_is_told_which_work(model, patience, cause):
     with pytest.raises(ft.FrametuneError, match=cause):
         tune(model, numbers(), early_stopping=patience)
+
+
+@pytest.mark.parametrize("labels", [("bad", "good"), (1, 2), (1, 2, 3)])
+@pytest.mark.parametrize(
+    "model", [LGBMClassifier(**LIGHT, scale_pos_weight=3), HistGradientBoostingClassifier(**HISTOGRAM)]
+)
+def test_the_stopping_rows_have_the_labels_of_the_fitting_rows(model, labels):
+    x = np.random.default_rng(0).normal(size=(450, 2))
+    number = np.digitize(x.sum(axis=1), [0, 1][: len(labels) - 1])
+    fold = np.arange(450) % 3 + 1
+    data = pl.DataFrame({"x": x[:, 0], "y": np.array(labels)[number], "fold": fold})
+    positive = labels[0] if len(labels) == 2 else None
+    run = ft.tune(model, data, "y", positive=positive, metrics="accuracy", early_stopping=5, n_jobs=1)
+
+    def rows(at):
+        return x[fold == at, :1], number[fold == at]
+
+    expected = [stopped(model, rows(fit), None, rows(stop), None) for fit, stop in [(2, 3), (3, 1), (1, 2)]]
+    assert run.fold_metrics()["rounds"].to_list() == expected
+
+
+def test_a_callback_that_stops_xgboost_gives_way():
+    model = XGBRegressor(**EXTREME)
+    plain, own = (
+        tune(each, numbers(), early_stopping=5)
+        for each in (model, clone(model).set_params(callbacks=[EarlyStopping(rounds=1)]))
+    )
+    assert own.fold_metrics().equals(plain.fold_metrics())
+    rounds = np.ceil(plain.fold_metrics().unique("fold")["rounds"].median())
+    assert own.fit_best().estimator.get_booster().num_boosted_rounds() == rounds

@@ -1,5 +1,6 @@
 """Early stopping, which each library of boosting asks for in its own way."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -36,25 +37,28 @@ class _LightGbm:
         from lightgbm import early_stopping
 
         model.set_params(**dict.fromkeys(_PATIENCE & model.get_params().keys(), 0))
-        given = {"eval_X": watched.inputs, "eval_y": watched.truth}
-        model.fit(
-            *rows[:2],
-            sample_weight=rows.weight,
-            **(given if has_fit_parameter(model, "eval_X") else {"eval_set": [watched[:2]]}),
-            eval_sample_weight=None if watched.weight is None else [watched.weight],
-            callbacks=[early_stopping(patience, first_metric_only=True, verbose=False)],
-        )
+        with warnings.catch_warnings():
+            # LightGBM 4.7 prefers eval_y, but does not number its labels as it does those that it fits on.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            given = {"eval_X": watched.inputs, "eval_y": watched.truth}
+            model.fit(
+                *rows[:2],
+                sample_weight=rows.weight,
+                **({"eval_set": [watched[:2]]} if has_fit_parameter(model, "eval_set") else given),
+                eval_sample_weight=None if watched.weight is None else [watched.weight],
+                callbacks=[early_stopping(patience, first_metric_only=True, verbose=False)],
+            )
         return int(model.best_iteration_ or model.n_iter_)
 
 
 class _XgBoost:
     @staticmethod
     def fix(model: Estimator, rounds: int) -> None:
-        model.set_params(n_estimators=rounds, early_stopping_rounds=None)
+        _XgBoost._with_patience(model, None).set_params(n_estimators=rounds)
 
     @staticmethod
     def fit(model: Estimator, rows: Labelled, watched: Labelled, patience: int) -> int:
-        model.set_params(early_stopping_rounds=patience).fit(
+        _XgBoost._with_patience(model, patience).fit(
             *rows[:2],
             sample_weight=rows.weight,
             eval_set=[watched[:2]],
@@ -62,6 +66,14 @@ class _XgBoost:
             verbose=False,
         )
         return int(model.best_iteration) + 1
+
+    @staticmethod
+    def _with_patience(model: Estimator, patience: int | None) -> Estimator:
+        """In place of its own, which may also be a callback."""
+        from xgboost.callback import EarlyStopping
+
+        others = [each for each in model.callbacks or [] if not isinstance(each, EarlyStopping)]
+        return model.set_params(early_stopping_rounds=patience, callbacks=others or None)
 
 
 class _Histogram:
