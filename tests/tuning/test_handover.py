@@ -172,3 +172,34 @@ def test_a_fit_loads_in_another_process_without_its_rows_or_a_metric_of_your_own
 def test_only_our_linear_models_have_sql():
     with pytest.raises(ft.FrametuneError, match="this is a Ridge"):
         tune(Ridge(), numbers()).fit_best().sql()
+
+
+@pytest.mark.parametrize(
+    "names", [{FEATURES[0]: "score"}, {FEATURES[0]: "row"}, {FEATURES[0]: "estimate"}, {"y": "estimate"}]
+)
+def test_a_column_named_like_a_result_is_not_mistaken_for_the_prediction(names):
+    features, test = [names.get(name, name) for name in FEATURES], TEST.rename(names)
+    run = ft.tune(
+        GaussianNB(),
+        RARE.rename(names).to_pandas(),
+        names.get("y", "y"),
+        features=features,
+        positive="leaves",
+        n_jobs=1,
+    )
+    fit = run.last_fit()
+    expected = GaussianNB().fit(*arrays(TRAIN)).predict_proba(arrays(TEST)[0])[:, 0]
+    for scored in (fit.predictions, fit.augment(test).to_pandas()):
+        assert fit.augment(scored)["score"].to_numpy() == pytest.approx(expected)
+        assert fit.importance(scored, repeats=1).equals(fit.importance(test, repeats=1))
+
+
+def test_a_calibrated_decision_function_has_importances_by_a_metric_of_probabilities():
+    fit = tune(LinearSVC(), RARE, positive="leaves").fit_best(calibrate="sigmoid")
+    order = np.random.default_rng(0).permutation(TEST.height)
+    intact, shuffled = (
+        metrics.brier_score_loss(TEST["y"] == "leaves", fit.augment(rows)["score"])
+        for rows in (TEST, TEST.with_columns(TEST[FEATURES[0]][order]))
+    )
+    found = fit.importance(TEST, metric="brier", repeats=1).filter(feature=FEATURES[0])
+    assert found["importance"].item() == pytest.approx(shuffled - intact)

@@ -2,8 +2,10 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,7 @@ class Fit:
     _moments: Floats | None = None
     _main: Entry | str | None = None
     _weight: str | None = None
+    _displaced: Mapping[str, str] = MappingProxyType({})
 
     def __init__(
         self,
@@ -71,6 +74,10 @@ class Fit:
         self._types, self._codes = features.frame.schema, dataset.codes
         self._main, self._weight = setup.scorer.entries[0], dataset.weight
         self._layout = Layout.of(training.features)
+        titles = beside(["row", "estimate", *self._target.score_columns], dataset.data.clear()).columns
+        self._displaced = {
+            name: title for name, title in zip(dataset.data.columns, titles, strict=True) if name != title
+        }
         self._test: tuple[pl.DataFrame, pl.DataFrame] | None = None
 
         def fitted(form: Form) -> tuple[Estimator, Labels]:
@@ -108,7 +115,7 @@ class Fit:
         probabilities, and is calibrated if the fit is. A column of yours that has one of these names is kept as
         `data_<name>`.
         """
-        frame, features = read_new_rows(data, self._types, self._codes, self._layout, self._form, caller="augment")
+        frame, features, _ = self._read(data, "augment")
         predicted = self._predict(features, self._target)
         return beside(predicted.columns, frame).hstack(predicted)
 
@@ -141,13 +148,11 @@ class Fit:
         check_option("seed", seed, between=(0, 2**32), whole=True)
         entry, target = self._entry(metric), self._target
         outcomes = [name for name in (target.truth, self._weight) if name is not None]
-        others = Scorer(target, [entry], weighted=self._weight is not None).other_columns
-        frame, features = read_new_rows(
-            data, self._types, self._codes, self._layout, self._form, caller="importance", others=[*outcomes, *others]
-        )
+        others = self._scorer(target, entry).other_columns
+        _, features, frame = self._read(data, "importance", [*outcomes, *others])
         observed, rows = read_outcomes(frame, target, self._weight)
         target = _with_labels_of(target, observed, "These rows")
-        scorer, beside_them = Scorer(target, [entry], weighted=self._weight is not None), pick(frame[rows], others)
+        scorer, beside_them = self._scorer(target, entry), pick(frame[rows], others)
 
         def loss_of(features: Features) -> float:
             try:
@@ -195,6 +200,15 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"<Fit of {title(self.estimator)} with {self.params}>"
+
+    def _read(self, data: Data, caller: str, others: Sequence[str] = ()) -> tuple[pl.DataFrame, Features, pl.DataFrame]:
+        return read_new_rows(
+            data, self._types, self._codes, self._layout, self._form, self._displaced, caller=caller, others=others
+        )
+
+    def _scorer(self, target: Target, entry: Entry) -> Scorer:
+        target = target if self.calibration is None else replace(target, scores="probability")
+        return Scorer(target, [entry], weighted=self._weight is not None)
 
     def _entry(self, metric: str | Metric | None) -> Entry:
         if not isinstance(metric, str | Metric | None):

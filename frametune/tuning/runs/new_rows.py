@@ -1,7 +1,7 @@
 """Reads a table to predict, with its features as they were in training."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,24 +12,40 @@ from frametune.sources import Data, as_pandas, with_text_as_written
 from frametune.tuning.models.columns import Codes, is_text, unnamed, with_levels
 from frametune.tuning.models.inputs import Form, Layout
 from frametune.tuning.models.shortcut import Features, Rows
-from frametune.tuning.problem.dataset import as_truth, collect, complete_rows, features_of, warn_of_incomplete
+from frametune.tuning.problem.dataset import as_truth, collect, complete_rows, features_of, pick, warn_of_incomplete
 from frametune.tuning.problem.target import Target
 
 
 def read_new_rows(
-    data: Data, types: pl.Schema, codes: Codes, layout: Layout, form: Form, *, caller: str, others: Sequence[str] = ()
-) -> tuple[pl.DataFrame, Features]:
-    """The whole table, and its features. It must have the `others` too."""
+    data: Data,
+    types: pl.Schema,
+    codes: Codes,
+    layout: Layout,
+    form: Form,
+    displaced: Mapping[str, str],
+    *,
+    caller: str,
+    others: Sequence[str] = (),
+) -> tuple[pl.DataFrame, Features, pl.DataFrame]:
+    """The whole table, its features and its `others`.
+
+    `displaced` has the name that a column takes beside predictions. In such a table, `score` is not the feature.
+    """
     file = with_text_as_written(data, [name for name in layout.levels if name not in codes])
     frame = collect(file or data, caller=caller, columns=list(dict.fromkeys([*types, *others])))
     if frame.is_empty():
         raise FrametuneError("The table has no rows, so there is nothing to predict. Check its source and filters.")
-    features = features_of(frame, list(types), as_pandas(data) if form.own_types else None)
+    moved = {title: name for name, title in displaced.items() if {name, title, "estimate"} <= {*frame.columns}}
+    given, pandas = frame, as_pandas(data) if form.own_types else None
+    if moved:
+        given = frame.drop(*moved.values()).rename(moved)
+        pandas = None if pandas is None else pandas.drop(columns=[*moved.values()]).rename(columns=moved)
+    features = features_of(given, list(types), pandas)
     columns = with_levels(features.frame, codes).get_columns()
     if file:
         columns = [_as_before_saving(values, types[values.name], layout) for values in columns]
     columns = [_as_fitted(values, types[values.name]) for values in columns]
-    return frame, replace(features, frame=pl.DataFrame(columns))
+    return frame, replace(features, frame=pl.DataFrame(columns)), pick(given, [*dict.fromkeys(others)])
 
 
 def read_outcomes(frame: pl.DataFrame, target: Target, weight: str | None) -> tuple[pl.DataFrame, Rows]:
