@@ -1,6 +1,8 @@
 """The search that learns. The loss of a `Constant` is its distance from 5."""
 
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,7 +10,8 @@ import pytest
 from scipy import stats
 
 import frametune as ft
-from tests.tuning.tables import Constant, notes, tune
+from tests.tuning.tables import Constant, notes, tune, wait_until
+from tests.tuning.test_continuing import saved_fits
 
 DATA = pl.DataFrame({"x": [0.5] * 4, "y": [5.0] * 4, "fold": [1, 2] * 2})
 WIDE = {"level": stats.loguniform(0.001, 1000)}
@@ -51,6 +54,28 @@ def test_a_seed_repeats_and_a_continued_run_proposes_what_an_unbroken_one_does(d
     assert len(notes(log)) == 32
     assert levels(continued).tolist() == levels(bayes(n_candidates=16)).tolist()
     assert levels(continued).tolist() != levels(bayes(n_candidates=16, seed=1)).tolist()
+
+
+STALLING = """
+import sys, time, optuna
+from tests.tuning.tables import Constant, notes
+from tests.tuning.test_bayes import bayes
+db, log = sys.argv[1:]
+sampler = optuna.samplers.TPESampler
+optuna.samplers.TPESampler = lambda **given: sampler(**given) if len(notes(log)) < 24 else time.sleep(600)
+bayes(Constant(log=log), n_candidates=16, db=db)
+"""
+
+
+def test_a_killed_run_proposes_what_an_unbroken_one_does(db, log):
+    process = subprocess.Popen([sys.executable, "-c", STALLING, db, log], cwd=Path(__file__).parents[2])
+    try:
+        wait_until(lambda: len(notes(log)) == 24 and saved_fits(db) == 24)
+    finally:
+        process.kill()
+        process.wait()
+    assert levels(bayes(Constant(log=log), n_candidates=16, db=db)).tolist() == levels(bayes(n_candidates=16)).tolist()
+    assert len(notes(log)) == 32
 
 
 def test_it_goes_on_from_another_search_and_on_other_workers(db, log):

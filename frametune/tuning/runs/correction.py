@@ -133,7 +133,8 @@ def _check_whole(stored: StoredRun) -> None:
     if unfinished := fits.filter(~pl.col("failed"), pl.col("len") < len(stored.info.folds)).height:
         raise FrametuneError(
             f"The correction chooses again among all candidates, and {unfinished:,} of them were not scored on every "
-            "fold, as in a race. Fit the rest by the same call with search='grid' or 'random', or use the test rows."
+            "fold, as in a race or an interrupted run. Fit the rest by the same call, after a race with search='grid' "
+            "or 'random'. Or use the test rows."
         )
 
 
