@@ -5,7 +5,7 @@ CREATE OR REPLACE MACRO _ft_position(x) AS CASE
     WHEN _ft_is_numeric(x) THEN nullif(_ft_exact_number(x), 'NaN'::DOUBLE)
     WHEN regexp_full_match(typeof(x), 'DATE|TIMESTAMP[A-Z_]*') THEN epoch(try_cast(x AS TIMESTAMP))
     WHEN typeof(x) = 'TIMESTAMP WITH TIME ZONE' THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) / 1e6
-    WHEN typeof(x) = 'TIME' THEN epoch(try_cast(x AS TIME))
+    WHEN typeof(x) IN ('TIME', 'TIME_NS') THEN epoch(try_cast(x AS TIME))
     WHEN typeof(x) = 'INTERVAL' THEN epoch(try_cast(x AS INTERVAL))
 END;
 

@@ -66,7 +66,7 @@ class _Ascending:
 
 
 def compare_numbers(table: Table, values: pl.Expr, is_baseline: pl.Expr, sides: Sides, bins: int) -> pl.DataFrame:
-    """GROUP, `ks`, and the `weight` and `baseline_weight` of its bins as arrays, if both sides have values."""
+    """GROUP, `ks`, and the `weight` and `baseline_weight` of its bins as arrays, if its baseline has values."""
     own, columns = pl.col(GROUP), scored(~is_baseline, values, table.weight)
     rows = table.rows.pipe(lambda batch: batch.filter(values.is_not_nan()))
     if table.is_grouped:
@@ -122,7 +122,8 @@ def _merged(found: pl.DataFrame, sides: Sides, bins: int) -> pl.DataFrame:
     earlier = (total.cum_sum(reverse=True) - total) / total.sum()
     widest = pl.max_horizontal((pl.col("ahead") + earlier).max(), (pl.col("behind") - earlier).max())
     gaps = found.filter(~pl.col("is_baseline")).group_by(GROUP).agg(ks=widest.clip(0, 1))
-    groups = gaps[GROUP].to_numpy()
+    groups = np.flatnonzero(sides.baseline_total[sides.baseline])
+    gaps = pl.DataFrame({GROUP: groups}, {GROUP: pl.UInt32}).join(gaps, on=GROUP, how="left", maintain_order="left")
     return gaps.with_columns(
         weight=_arrays(weights[0, groups], bins), baseline_weight=_arrays(weights[1, sides.baseline[groups]], bins)
     )

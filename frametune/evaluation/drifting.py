@@ -145,7 +145,7 @@ class _Groups:
         total, lost, baseline_total, baseline_lost = (
             pl.col(f"{prefix}{amount}_{i}") for prefix in ("", "baseline_") for amount in ("total", "lost")
         )
-        # Where one side has only nulls, the other's values are in no bins, and count as one.
+        # Where the baseline has only nulls, the group's values are in no bins, and count as one.
         is_binned = pl.col(GROUP).is_in(binned[GROUP].implode())
         unbinned = self._current.filter(~is_binned).select(GROUP, weight=total, baseline_weight=baseline_total)
         nulls = self._current.select(GROUP, weight=lost, baseline_weight=baseline_lost)

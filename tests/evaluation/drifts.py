@@ -1,7 +1,7 @@
 """A table that drifts, and drift by NumPy and SciPy."""
 
 from collections import Counter
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 import numpy as np
 import polars as pl
@@ -41,9 +41,11 @@ KNOWN = [  # baseline, current, psi, ks
     ([5], [5, 5], 0, 0),
     (["a"], ["b"], APART, None),
     ([None], [1.0, 2.0], APART, None),
+    ([1.0, 2.0], [None], APART / 2 + 2 * (0.5 - 1e-4) * np.log(0.5 / 1e-4), None),
     ([np.nan], [None], 0, None),
     ([-np.inf, 0, np.inf], [-np.inf, -0.0, np.inf], 0, 0),
     ([timedelta(1)], [timedelta(2)], APART, 1),
+    ([time(1)], [time(2)], APART, 1),
 ]
 
 
