@@ -63,8 +63,10 @@ def compare_groups(
     >>> found.select("group", "baseline", pl.col("difference", "ratio", "p_value").round(3)).rows()
     [('f', 'm', -0.3, 0.625, 0.002)]
     """
-    if isinstance(group, list | tuple) or column(group).meta.has_multiple_outputs():
+    if isinstance(group, list | tuple) or (isinstance(group, pl.Expr) and group.meta.has_multiple_outputs()):
         raise FrametuneError("group= takes one column. Join several with pl.concat_str, or put the others in by=.")
+    if isinstance(baseline, pl.Expr):
+        raise FrametuneError("baseline= is one value of group=. Give the condition as group=, with baseline=True.")
     request = Request.of(locals() | {"by": [*as_list(by), column(group).alias(_LEVEL)]})
     extras = prepare(request)
     check_share("ci", ci, 0.95)

@@ -120,6 +120,12 @@ def test_a_month_as_the_baseline(baseline):
     assert set(found["group", "baseline"].rows()) == {(date(2026, 1, 1), date(2026, 2, 1))}
 
 
+@pytest.mark.parametrize("name", ["*", "^arm$"])
+def test_a_name_is_no_pattern(name):
+    found = ft.compare_groups(TABLE.rename({"arm": name}), "y", score="prob", group=name, metrics="recall")
+    assert found["group", "baseline"].rows() == [("new", "old")]
+
+
 def test_groups_without_a_baseline_or_without_variation_get_no_interval():
     data = TABLE.filter((pl.col("arm") == "new") | (pl.col("tier") != "a")).with_columns(
         pl.when(tier="b", arm="new").then("y").otherwise("prob").alias("prob")
@@ -137,6 +143,7 @@ def test_groups_without_a_baseline_or_without_variation_get_no_interval():
         ({"group": "amr"}, "Did you mean 'arm'"),
         ({"group": pl.lit("all")}, "holds only 'all'"),
         ({"baseline": "Old"}, "not among the groups, which are 'new' and 'old'"),
+        ({"baseline": pl.col("arm") == "old"}, "Give the condition as group="),
         ({"by": "arm"}, "No group shares"),
         ({"by": pl.col("tier").alias("group")}, "column 'group' of its own"),
         ({"ci": 95}, "such as 0.95"),
