@@ -27,6 +27,8 @@ def drift(result: Any) -> Chart:
     base, height = alt.Chart().encode(theme.items(levels(rows, "item"), grid=False)), 24 * rows["item"].n_unique()
     width = theme.scaled(rows, 480, 0)[0]
     customs = f"By custom, a PSI over {_MODERATE} is a moderate shift and over {_LARGE} a large one"
+    if unknown := rows["psi"].null_count():
+        customs += f". Not drawn: {unknown:,} of {rows.height:,} values, which are null"
     if not is_over_time:
         tips = theme.tooltips(rows, item="Column", **_TITLES)
         bars = base.mark_bar(color=theme.PALETTE[0], height=14).encode(theme.x("psi", "PSI", zero=True), tooltip=tips)
@@ -36,11 +38,10 @@ def drift(result: Any) -> Chart:
     rows = label(rows.sort(periods[0].field, nulls_last=True), "period", periods)
     guide = theme.axis("Period", labelAngle=0, labelOverlap="greedy", labelSeparation=10)
     shade = alt.Scale(domain=[0, _MODERATE, _LARGE, 2 * _LARGE], range=_SHADES, clamp=True, interpolate="rgb")
+    legend = theme.legend("PSI", gradientLength=90, values=shade.domain, format=".2~f", labelOverlap=False)
     cells = base.mark_rect().encode(
         alt.X("period:N", axis=guide, scale=alt.Scale(domain=levels(rows, "period"))),
-        alt.Color(
-            "psi:Q", scale=shade, legend=theme.legend("PSI", gradientLength=90, values=shade.domain, format="~g")
-        ),
+        alt.Color("psi:Q", scale=shade, legend=legend),
         tooltip=theme.tooltips(rows, item="Column", period="Period", **_TITLES),
     )
     return theme.assemble(rows, [cells], theme.title("Drift from the baseline", customs), (width, height))

@@ -20,3 +20,10 @@ def test_a_cell_for_each_period_in_a_panel_for_each_group():
     drawing = Drawing(ft.plot.drift(result))
     assert len(drawing.items("rect")) == result.height == 12
     assert {"region: (missing)", "</script>", "2026-04-01"} <= set(drawing.texts())
+
+
+@pytest.mark.parametrize("periods", [{}, {"time": "day", "every": "1mo"}])
+def test_a_group_without_a_baseline_does_not_pass_for_a_steady_one(periods):
+    with pytest.warns(ft.FrametuneWarning, match="no rows in the baseline"):
+        found = ft.drift(TABLE, "amount", baseline=TABLE.drop_nulls("region"), by="region", **periods)
+    assert f"Not drawn: {found.height // 3} of {found.height} values" in ft.plot.drift(found).to_json()
