@@ -132,6 +132,7 @@ def test_a_changed_threshold_and_a_fill_without_curves(visit, tmp_path, churn, s
     assert page.cells() == expected_cells(churn, "score_a", 0.23)
     assert "threshold 0.5 from 2026-01-01, then threshold 0.23 from 2026-03-01" in page.text("Overall")
     assert "Cut at threshold 0.23 from 2026-03-01" in page.text("Over time")
+    assert all("decisions made at different cuts" in page.text(title) for title in ("Overall", "Segments"))
     page.pick(range="Latest period, 2026-03-01")
     assert page.tiles(SLIDER)["precision"] == page.tiles("Overall")["precision"]
 

@@ -5,7 +5,10 @@ const NO_ROWS = "There are no rows with a truth here.";
 const NO_ROLL_UP =
   "A value marked – cannot be rolled up from what is stored: a median, a metric of your own, or groups recorded without a summary. " +
   "Single groups have it: choose a segment and the latest period.";
-const APPROXIMATE = "≈ marks a value that is not exact. From summaries of the scores, roc_auc is within 0.001 and others within 0.01.";
+const APPROXIMATE =
+  "≈ marks a value that is not exact. From summaries of the scores, roc_auc is within 0.001 and other metrics of scores within 0.01.";
+const MIXED_CUTS =
+  "A metric of labels has ≈ where it adds up decisions made at different cuts. It can then be far from its value at any one of them.";
 const MOST_MARKS = 6;
 const CHOICES = {
   metric: { title: "Metric", options: "metrics" },
@@ -124,8 +127,10 @@ function interval(row) {
 }
 
 function valueNotes({ data }, rows) {
+  const isInexact = rows.some((row) => row.value != null && !row.exact);
   return [
-    rows.some((row) => row.value != null && !row.exact) && APPROXIMATE,
+    isInexact && APPROXIMATE,
+    isInexact && data.cutHistory && MIXED_CUTS,
     rows.some(isLacking) && NO_ROLL_UP,
     rows.some((row) => row.value == null && !isLacking(row) && row.n > 0) && "n/a is undefined, as when the truth has one class or nothing is flagged.",
     rows.some((row) => row.lower != null) && (data.ci ? "Intervals are at 95%, or as recorded for a single group." : "Intervals are as recorded, for single groups."),
