@@ -39,8 +39,8 @@ def timed(*calls: Callable[[], Any]) -> list[tuple[float, Any]]:
 
 
 def _enough(times: list[float]) -> bool:
-    """Three calls and five seconds, or else twenty calls or 75 seconds."""
-    return (len(times) >= 3 and sum(times) >= 5) or len(times) >= 20 or sum(times) >= 75
+    """Three calls and two seconds, or else twenty calls or ten seconds."""
+    return (len(times) >= 3 and sum(times) >= 2) or len(times) >= 20 or sum(times) >= 10
 
 
 def side_by_side(

@@ -38,6 +38,7 @@ def photograph(page: Path, address: str, height: int, picture: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run_page("charts.md")
+        run_page("monitoring.md")
         run_page("report.md")
         photograph(Path("report.html"), "#evaluation/live", 1250, IMAGES / "report.png")
         photograph(Path("report.html"), "", 800, IMAGES / "report_overview.png")
