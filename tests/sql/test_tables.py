@@ -75,6 +75,7 @@ def test_multiclass_roc_auc(stack):
             yield from ((case, name, value) for name, value in found["per", "value"].rows())
 
     cases = [case for case in CASES["roc_auc"] if case.per_class and case.options.get("average") != "hand_till"]
+    cases = [case for case in cases if "max_fpr" not in case.options]  # With a score per class, that is Python only.
     assert faults(engine, stack, cases) == []
 
 
