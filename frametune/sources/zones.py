@@ -18,7 +18,7 @@ _REGIONS = {
     570: "Australia/Darwin",
 }
 _CALENDAR_UNITS = re.compile(r"\d+(?:d|w|mo|q|y)")
-_HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+_HOUR = timedelta(hours=1)
 
 
 def offset_of(zone: str) -> timedelta | None:
@@ -88,4 +88,5 @@ def first_moment(shown: pl.Expr, zone: str | None) -> pl.Expr:
         return local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
 
     skipped = pl.when(moment(shown).is_null()).then(shown)
-    return pl.coalesce(moment(shown), moment(skipped - _DAY) + _DAY)
+    # Adding a timedelta would turn nanoseconds into microseconds.
+    return pl.coalesce(moment(shown), moment(skipped.dt.offset_by("-24h")).dt.offset_by("24h"))

@@ -117,6 +117,13 @@ def test_a_fixed_offset_has_its_own_days(tmp_path, holder, minutes, year):
     assert result["period"].dt.date().to_list() == [run[0].astimezone(zone).date() for run in expected]
 
 
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+def test_times_of_any_precision_have_local_days(unit):
+    times, zone = quarter_hours(2026, 2), tz.gettz("America/Denver")
+    local = pl.Series(times).dt.convert_time_zone("America/Denver").dt.cast_time_unit(unit)
+    assert by_period(pl.DataFrame(rows(local)))["n"].to_list() == [len(run) for run in periods(times, zone, "1d")]
+
+
 @pytest.mark.parametrize(
     "zone",
     [

@@ -151,5 +151,5 @@ def _own(features: Features, column: pl.Series) -> Own:
     if series.dtype == "category" and is_text(column.dtype):
         pairs = pl.DataFrame({"text": column.cast(pl.String), "code": series.cat.codes.to_numpy()}).unique()
         return Own(label, series.dtype, places=_places(series.cat.categories) | dict(pairs.drop_nulls().iter_rows()))
-    gaps = series[series.isna()] if series.dtype == object else ()
+    gaps = series.array[series.isna().to_numpy()] if series.dtype == object else ()
     return Own(label, series.dtype, *gaps[:1])
