@@ -57,8 +57,11 @@ class Counts:
             weight=pl.col("weight" if weight else "n").cast(pl.Float64),
         )
         added = {**amounts(found.columns), "n": pl.col("n"), "n_positive": pl.col("n") * pl.col("event")}
-        sums = found.select(GROUP, "slot", **added).group_by(GROUP, "slot").sum()
-        self._counts = sums.sort(GROUP, "slot")
+        # Sorted by one number, the two classes of a slot are neighbours, which are far quicker to add up.
+        place = pl.col(GROUP).cast(pl.Int64) * (len(grid) + 1) + pl.col("slot")
+        ordered = found.select(GROUP, "slot", place=place, **added).sort("place")
+        sums = ordered.group_by("place", maintain_order=True).agg(pl.first(GROUP, "slot"), pl.sum(*added))
+        self._counts = sums.drop("place")
 
     def cells(self, groups: range) -> pl.DataFrame:
         """GROUP, `threshold`, the cells and the costs, from the lowest threshold up."""

@@ -18,7 +18,7 @@ from frametune.metrics.rows import our_message
 from frametune.sources import PART, Batches, unchanged
 
 _SAMPLES_PER_PART = 200
-_SUMMED = ("weight", "n", *COSTS.values())
+_SUMMED = ("weight", *COSTS.values())
 
 
 def descend(
@@ -27,7 +27,10 @@ def descend(
     apply: Callable[[pl.DataFrame, Outside | None], pl.DataFrame],
     source: Batches | None = None,
 ) -> pl.DataFrame:
-    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, `n` and keys."""
+    """The stacked results of `apply` on each range. `columns` are those that `cuts` describes, and keys.
+
+    Where tied rows have been merged, `apply` gets their `weight`, and their number as `n`.
+    """
     table.check()
     by, names = table.by, [*table.by, *columns]
 
@@ -55,7 +58,8 @@ def descend(
 
     def merge_ties(batch: pl.LazyFrame) -> pl.LazyFrame:
         weighted = batch if "weight" in names else batch.with_columns(weight=1.0)
-        return weighted.group_by(PART, *(name for name in names if name not in _SUMMED)).sum()
+        counted = weighted.with_columns(n=pl.lit(1, pl.UInt32))
+        return counted.group_by(PART, *(name for name in names if name not in _SUMMED)).sum()
 
     # A tie cannot be split between ranges, so a long one has to shrink instead.
     has_long_tie = (sample.group_by(GROUP, "score").len()["len"] > step / 2).any()

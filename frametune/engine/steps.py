@@ -5,6 +5,7 @@ negatives' scores, which no ranking metric needs.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import polars as pl
 
@@ -18,7 +19,7 @@ from frametune.engine.cuts import (
     sorted_keys,
     sorted_weights,
 )
-from frametune.engine.table import GROUP
+from frametune.engine.table import GROUP, without
 from frametune.metrics.sweep import as_score, as_whole
 from frametune.sources import collect
 
@@ -26,25 +27,50 @@ Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 """A class's weight at or above each step, strictly above it, and in all."""
 
 
-def sweep_steps(rows: pl.DataFrame, outside: Outside | None = None) -> pl.LazyFrame:
-    is_grouped = GROUP in rows.columns
-    classes = [rows.drop("event").filter(chosen) for chosen in (rows["event"], ~rows["event"])]
+class SortedClass:
+    """The rows of one class. However many use their order, they are sorted once."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows = rows
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        return sorted_keys(self.rows)
+
+    @cached_property
+    def wholes(self) -> pl.Series:
+        """The scores alone, `as_whole` and ascending."""
+        # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
+        found = collect(self.rows.lazy().select(key=as_whole(pl.col("score"))), self.rows.height)
+        return found.to_series().sort().rechunk()
+
+    def in_order(self) -> pl.DataFrame:
+        """By group, and from the highest score down."""
+        if self.rows.width == 1:
+            return self.wholes.reverse().to_frame().select(score=as_score(pl.col("key")))
+        return in_key_order(self.rows, self.keys)
+
+
+def classes_of(rows: pl.DataFrame) -> list[SortedClass]:
+    """The positives and the negatives."""
+    return [SortedClass(without(rows, "event").filter(chosen)) for chosen in (rows["event"], ~rows["event"])]
+
+
+def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> pl.LazyFrame:
+    positives = classes[0]
+    is_grouped, is_weighted = (name in positives.rows.columns for name in (GROUP, "weight"))
     if is_grouped:
-        keys = [sorted_keys(each) for each in classes]
-        steps = in_key_order(classes[0], keys[0]).with_columns(key=keys[0] | LAST_INDEX)
-        reaches = list(map(_reach_in_groups, classes, keys))
-    elif "weight" in rows.columns:
-        pairs = [sorted_weights(each) for each in classes]
-        steps = pl.DataFrame([classes[0]["score"].sort(descending=True), pairs[0][1], pairs[0][0] | LAST_WEIGHT])
+        steps = positives.in_order().with_columns(key=positives.keys | LAST_INDEX)
+        reaches = [_reach_in_groups(each.rows, each.keys) for each in classes]
+    elif is_weighted:
+        pairs = [sorted_weights(each.rows) for each in classes]
+        steps = pl.DataFrame([positives.rows["score"].sort(descending=True), pairs[0][1], pairs[0][0] | LAST_WEIGHT])
         reaches = [_reach_by_weights(*pair) for pair in pairs]
     else:
-        # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
-        wholes = [collect(each.lazy().select(key=as_whole(pl.col("score"))), each.height) for each in classes]
-        keys = [each.to_series().sort().rechunk() for each in wholes]
-        steps = keys[0].to_frame().with_columns(score=as_score(pl.col("key")))
-        reaches = list(map(_reach_by_scores, keys))
+        steps = positives.wholes.to_frame().with_columns(score=as_score(pl.col("key")))
+        reaches = [_reach_by_scores(each.wholes) for each in classes]
 
-    columns = {} if "weight" in rows.columns else {"weight": pl.lit(1.0)}
+    columns = {} if is_weighted else {"weight": pl.lit(1.0)}
     for (through, above, total), name, amount in zip(reaches, ("tp", "fp"), ("positive", "negative"), strict=True):
         before, after = (beyond_range(outside, is_grouped, amount, side) for side in ("above", "below"))
         columns |= {name: before + through, f"{name}_above": before + above, f"{amount}s": before + total + after}

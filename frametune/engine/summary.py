@@ -6,9 +6,9 @@ with a row per group, and evaluates the formulas on that.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -16,12 +16,14 @@ from frametune.engine.cuts import Outside
 from frametune.engine.labelling import require_binary
 from frametune.engine.quantiles import band_of
 from frametune.engine.ranges import descend, on_whole_groups
-from frametune.engine.steps import sweep_steps
-from frametune.engine.table import GROUP, Table, reduce_by, without
+from frametune.engine.steps import SortedClass, classes_of, sweep_steps
+from frametune.engine.table import GROUP, Table, reduce_by, with_group, without
 from frametune.metrics.columns import ratio
 from frametune.metrics.inputs import Input
 from frametune.metrics.rows import AMOUNT, NEEDS_TIMES, Rows
 from frametune.metrics.sweep import Sweep
+
+OfClasses: TypeAlias = Callable[[list[SortedClass], Outside | None], pl.DataFrame]
 
 
 class Requests:
@@ -46,6 +48,8 @@ class _GatheredSweep(Sweep):
         super().__init__(pl.col)
         self.columns, self.balance = {"score": score, "event": event}, balance
         self.sums, self.maxima = Requests(names), Requests(names)
+        self.beside: OfClasses | None = None
+        self.found_beside = pl.DataFrame()
 
     def mean(self, x: pl.Expr) -> pl.Expr:
         return ratio(self.sums.add(x * self.weight), self.sums.add(self.weight * x.is_not_null()))
@@ -103,9 +107,20 @@ class Summary(Rows):
         found = found.filter(pl.col("used") > 0) if used else found
         return found.select(GROUP, *keys, pl.col(AMOUNT if sums else "n").cast(pl.Float64).alias(AMOUNT))
 
-    def sweep(self, event: pl.Expr, score: pl.Expr, *, balance: pl.Expr | None = None) -> Sweep:
+    def sweep(self, event: pl.Expr, score: pl.Expr, *, balance: pl.Expr | None = None) -> _GatheredSweep:
         request = (event.meta, score.meta, None if balance is None else balance.meta)
         return self._sweeps.setdefault(request, _GatheredSweep(self._names, event, score, balance))
+
+    def beside_sweep(self, event: pl.Expr, score: pl.Expr, work: OfClasses) -> Callable[[], pl.DataFrame]:
+        """Other work on the ranges that a sweep sorts. What is returned gives its stacked results."""
+        sweep = self.sweep(event, score)
+        sweep.beside = work
+
+        def results() -> pl.DataFrame:
+            self._gather_sweep(sweep)
+            return sweep.found_beside
+
+        return results
 
     def band_of(self, x: pl.Expr, bands: int) -> pl.Expr:
         if (x.meta, bands) not in self._per_row:
@@ -152,8 +167,8 @@ class Summary(Rows):
             self._found = self._found.hstack([self.table.n])
 
     def _gather_sweep(self, sweep: _GatheredSweep) -> None:
-        sums, maxima = sweep.sums.take(), sweep.maxima.take()
-        if not sums and not maxima:
+        sums, maxima, beside, sweep.beside = sweep.sums.take(), sweep.maxima.take(), sweep.beside, None
+        if not sums and not maxima and not beside:
             return
         totals = [*(pl.col(name).sum() for name in sums), *(pl.col(name).max() for name in maxima)]
         by, source, weight = self.table.by, self.table.rows, self.weight
@@ -162,13 +177,22 @@ class Summary(Rows):
             source = source.pipe(lambda rows: rows.with_columns(label=balance).join(classes, on=[*by, "label"]))
             weight = self._amount(None) / pl.col(AMOUNT)
 
-        def reduce_steps(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
-            steps = sweep_steps(rows, outside).with_columns(**sums, **maxima)
-            return reduce_by(steps, by, totals).collect(engine="in-memory")
+        def of_range(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
+            classes, found = classes_of(rows), []
+            if totals:
+                steps = sweep_steps(classes, outside).with_columns(**sums, **maxima)
+                found.append(with_group(reduce_by(steps, by, totals).collect(engine="in-memory")))
+            if beside:
+                found.append(beside(classes, outside).with_columns(is_beside=True))
+            return pl.concat(found, how="diagonal") if beside else found[0]
 
         columns = sweep.columns if weight is None else {**sweep.columns, "weight": weight}
-        found = descend(self.table, columns, reduce_steps, source)
-        self._keep(found if source.part_rows == math.inf else found.group_by(GROUP).agg(totals))
+        found = descend(self.table, columns, of_range, source)
+        if beside:
+            sweep.found_beside = found.drop(*sums, *maxima).filter("is_beside").drop("is_beside")
+            found = found.filter(pl.col("is_beside").is_null()).select(GROUP, *sums, *maxima)
+        if totals:
+            self._keep(found if source.part_rows == math.inf else found.group_by(GROUP).agg(totals))
 
     def _keep(self, found: pl.DataFrame) -> None:
         self._found = self._found.hstack(without(self.table.spread(found), GROUP))

@@ -72,12 +72,11 @@ def evaluate(
     >>> evaluate(scores, "y", score="prob", metrics=["roc_auc", "recall"]).rows()
     [('roc_auc', 0.75, 4, 2), ('recall', 1.0, 4, 2)]
     """
-    return evaluated(Request.of(locals()))[0]
+    return evaluated(planned(Request.of(locals())))
 
 
-def evaluated(request: Request, *, with_direction: bool = False) -> tuple[pl.DataFrame, TablePlan]:
-    """`with_direction` gives advice on reversed scores even if no metric sorts them."""
-    what, extras = "evaluate with ci=", {}
+def planned(request: Request) -> TablePlan:
+    extras = {}
     check_resampling(request)
     if request.ci is not None:
         extras = prepare(request)
@@ -85,14 +84,19 @@ def evaluated(request: Request, *, with_direction: bool = False) -> tuple[pl.Dat
     elif request.cluster is not None:
         raise FrametuneError("cluster= changes only the intervals. Ask for them too, as in ci=0.95.")
     plan = plan_for(request, extras, reserved=["metric", "value", "n"])
-    if request.ci is None:
-        results = measure(plan, with_direction=with_direction)
-    else:
-        check_table(plan, what)
+    if request.ci is not None:
+        check_table(plan, "evaluate with ci=")
+    return plan
+
+
+def evaluated(plan: TablePlan, *, with_direction: bool = False) -> pl.DataFrame:
+    """`with_direction` gives advice on reversed scores even if no metric sorts them."""
+    results = measure(plan, with_direction=with_direction)
+    if (level := plan.task.request.ci) is not None:
         from frametune.uncertainty.intervals import with_intervals
 
-        results = with_intervals(plan, measure(plan, with_direction=with_direction), request.ci)
-    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, results, strict=True)]), plan
+        results = with_intervals(plan, results, level)
+    return plan.task.stack([(model, None, found) for model, found in zip(plan.task.models, results, strict=True)])
 
 
 def plan_for(request: Request, extras: Mapping[str, Column], reserved: Sequence[str]) -> TablePlan:

@@ -16,8 +16,10 @@ from frametune.pooling.details import Details
 class Contents:
     """`result` is the table of `evaluate`, whose plan has the rows at hand for further passes."""
 
-    def __init__(self, result: pl.DataFrame, plan: TablePlan, truth: str | pl.Expr, keys: Keys) -> None:
-        self.result, self._plan, self._task = result, plan, plan.task
+    def __init__(
+        self, result: pl.DataFrame, plan: TablePlan, buckets: list[summaries.Buckets], truth: str | pl.Expr, keys: Keys
+    ) -> None:
+        self.result, self._plan, self._task, self._of_labelled = result, plan, plan.task, buckets
         self.is_labelled = result["n"].sum() > 0
         has_gaps = not self.is_labelled or plan.task.table.n.sum() < plan.task.table.rows.height
         self._unlabelled = summaries.unlabelled_rows(plan.task, truth) if has_gaps else None
@@ -54,8 +56,7 @@ class Contents:
         return curves.curves(self._task, keys, grid | set(filter(math.isfinite, cuts)))
 
     def _buckets(self, keys: Keys) -> dict[str, pl.DataFrame]:
-        parts = [summaries.Buckets(self._task)] if self.is_labelled else []
-        parts += [summaries.Buckets(self._task, self._unlabelled)] if self._unlabelled else []
+        parts = self._of_labelled + ([summaries.Buckets(self._task, self._unlabelled)] if self._unlabelled else [])
         if (count := round(sum(part.count for part in parts))) > summaries.MOST_BUCKETS:
             self.left_out.append(
                 f"The scores are not summarised: that would take {count:,} buckets, and {summaries.MOST_BUCKETS:,} is "

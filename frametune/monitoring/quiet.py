@@ -11,7 +11,7 @@ from frametune.engine.grouping import as_list
 from frametune.engine.request import Request
 from frametune.engine.task import TablePlan, TableTask
 from frametune.errors import FrametuneWarning, listing, warn
-from frametune.evaluation.measuring import evaluated
+from frametune.evaluation.measuring import evaluated, planned
 from frametune.metrics.columns import column, with_types
 from frametune.metrics.inputs import Label, plain
 
@@ -47,7 +47,8 @@ def evaluate_unlabelled(request: Request) -> tuple[pl.DataFrame, TablePlan]:
     A made-up truth gives the groups, models and default metrics that the real one will, and checks the arguments.
     """
     with catch_warnings(action="ignore", category=FrametuneWarning):
-        result, plan = evaluated(replace(request, truth=_stand_in(request), excuse=lambda *_: True))
+        plan = planned(replace(request, truth=_stand_in(request), excuse=lambda *_: True))
+        result = evaluated(plan)
     blanks = {"value": None, "lower": None, "upper": None, "n": 0, "n_positive": 0}
     measured = result.columns[result.columns.index("metric") :]
     blanked = (pl.lit(blank, result.schema[name]).alias(name) for name, blank in blanks.items() if name in measured)

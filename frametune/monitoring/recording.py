@@ -11,7 +11,7 @@ from frametune.engine.repeats import fold_columns
 from frametune.engine.request import Estimates, Request, Scores
 from frametune.engine.task import TablePlan
 from frametune.errors import AdviceWarning, FrametuneError, unknown, warn
-from frametune.evaluation.measuring import evaluated
+from frametune.evaluation.measuring import evaluated, planned
 from frametune.metrics.binding import Averaging
 from frametune.metrics.catalogue import Metrics
 from frametune.metrics.columns import Column
@@ -19,6 +19,7 @@ from frametune.metrics.inputs import Label
 from frametune.monitoring import quiet
 from frametune.monitoring.contents import Contents
 from frametune.monitoring.segments import Keys
+from frametune.monitoring.summaries import Buckets
 from frametune.monitoring.updates import Change, Replaces, Stored, check_comparable, differences
 from frametune.pooling import spans
 from frametune.pooling.details import Details
@@ -75,9 +76,9 @@ def record(
 
     if not is_spark(data):  # So that a file is parsed, and a stream read, only once.
         request = replace(request, data=request.open([] if ci is None else fold_columns(request)))
-    result, plan = _evaluate(request, store if is_update else None, name)
+    result, plan, buckets = _evaluate(request, store if is_update else None, name)
     keys = _keys(result, request, name)
-    contents = Contents(result, plan, truth, keys)
+    contents = Contents(result, plan, buckets, truth, keys)
 
     with store.claim(f"the evaluation {name!r}", wait=_WAIT_FOR_RIVAL):
         details, change = contents.details, Change({"erased_records": pl.DataFrame({"name": [name]})}, set(), [])
@@ -114,7 +115,7 @@ def _check_choices(if_exists: str, replaces: str | None, every: Span) -> None:
         raise FrametuneError("replaces='period' needs time= and every=. To replace everything: if_exists='replace'.")
 
 
-def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.DataFrame, TablePlan]:
+def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.DataFrame, TablePlan, list[Buckets]]:
     """`store` is given for an update, since what it holds tells a quiet night from a mistake."""
 
     def has_had_positives() -> bool:
@@ -124,7 +125,9 @@ def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.
             return Stored(connection, name).has_positives()
 
     try:
-        return evaluated(replace(request, excuse=quiet.excuse(has_had_positives)), with_direction=True)
+        plan = planned(replace(request, excuse=quiet.excuse(has_had_positives)))
+        buckets = [Buckets(plan.task)] if plan.task.has_score else []
+        return evaluated(plan, with_direction=True), plan, buckets
     except FrametuneError:
         if not quiet.is_unlabelled(request):
             raise
@@ -134,7 +137,7 @@ def _evaluate(request: Request, store: FileStore | None, name: str) -> tuple[pl.
             request = replace(request, metrics=Stored(connection, name).built_in_metrics() or None)
     found = quiet.evaluate_unlabelled(request)
     warn("No row has a truth, so the metrics are stored as null, with n = 0. Update them when the labels arrive.")
-    return found
+    return *found, []
 
 
 def _earlier(store: FileStore, name: str, if_exists: str) -> Details | None:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 from warnings import catch_warnings
 
 import polars as pl
 
-from frametune.engine.cuts import Outside, scored
-from frametune.engine.ranges import descend
-from frametune.engine.table import GROUP
-from frametune.engine.task import Contest, TableTask
+from frametune.engine.cuts import Outside
+from frametune.engine.steps import SortedClass
+from frametune.engine.table import GROUP, with_group
+from frametune.engine.task import TableTask
 from frametune.errors import FrametuneWarning
 from frametune.metrics.columns import column, with_types
 from frametune.metrics.inputs import Input
@@ -87,53 +89,49 @@ def cells(task: TableTask, keys: Keys, needs: list[Needs]) -> pl.DataFrame:
 
 
 class Buckets:
-    """Of a task's scores or, with `unlabelled`, of the rows that that task counts."""
+    """Of a task's scores or, with `unlabelled`, of the rows that that task counts.
+
+    Made before the task's metrics are, they come from the same sort.
+    """
 
     def __init__(self, task: TableTask, unlabelled: TableTask | None = None) -> None:
         self._task, self._contests = unlabelled or task, list(task.contests())
         self._classes = {contest.label: task.class_column(contest.label) for contest in self._contests}
-        self._sides = [True, False]
-        if unlabelled:
-            self._sides = [True]
-            # Both tasks give their columns the same names.
-            self._contests = [replace(contest, event=unlabelled.truth.expr) for contest in self._contests]
+        self._is_labelled = unlabelled is None
         summary, weight = self._task.summary, self._task.table.weight
         used = pl.lit(True) if weight is None else weight > 0
-        asked = [
-            {"weight": summary.total(chosen), "n": summary.count(chosen & used)}
-            for contest in self._contests
-            for chosen in (contest.event, ~contest.event)
+        # Both tasks give their columns the same names.
+        events = [unlabelled.truth.expr if unlabelled else contest.event for contest in self._contests]
+        sides = [[event] if unlabelled else [event, ~event] for event in events]
+        asked = [[{"weight": summary.total(x), "n": summary.count(x & used)} for x in some] for some in sides]
+        wanted = buckets.wanted(pl.col("n"))
+        totals = [[summary.collect(**each).with_columns(buckets=wanted) for each in some] for some in asked]
+        self.count = sum(each.select(pl.min_horizontal("n", "buckets").sum()).item() for each in chain(*totals))
+        self._results = [
+            summary.beside_sweep(event, contest.score.number, partial(_condensed, of_sides))
+            for event, contest, of_sides in zip(events, self._contests, totals, strict=True)
+            if self.count <= MOST_BUCKETS
         ]
-        self._totals = [summary.collect(**each).with_columns(buckets=buckets.wanted(pl.col("n"))) for each in asked]
-        self.count = sum(each.select(pl.min_horizontal("n", "buckets").sum()).item() for each in self._totals)
 
     def table(self, keys: Keys) -> pl.DataFrame:
         task, parts = self._task, []
-        for place, contest in enumerate(self._contests):
-            found = self._of(contest, dict(zip(self._sides, self._totals[2 * place :], strict=False)))
+        for contest, results in zip(self._contests, self._results, strict=True):
+            found, dtype = results(), contest.score.dtype
+            if dtype.is_float() and dtype != pl.Float64:  # So that a Float32 0.7 still reaches the threshold 0.7.
+                found = found.with_columns(pl.col("score").cast(dtype).cast(pl.String).cast(pl.Float64))
+            found = buckets.packed(found, GROUP, "is_positive")
             parts.append((contest.model, None, found.select(GROUP, *self._classes[contest.label], pl.exclude(GROUP))))
         rows = keys.select(task.stack(parts), "is_positive", "score", "weight", "n")
         if task.table.weight is None:
             rows = rows.with_columns(weight=pl.lit(None, pl.List(pl.Float64)))
-        return rows if len(self._sides) == 2 else rows.with_columns(is_positive=pl.lit(None, pl.Boolean))
+        return rows if self._is_labelled else rows.with_columns(is_positive=pl.lit(None, pl.Boolean))
 
-    def _of(self, contest: Contest, totals: dict[bool, pl.DataFrame]) -> pl.DataFrame:
-        table, dtype = self._task.table, contest.score.dtype
 
-        def condensed(rows: pl.DataFrame, outside: Outside | None) -> pl.DataFrame:
-            rows = rows if GROUP in rows else rows.with_columns(pl.lit(0, pl.UInt32).alias(GROUP))
-            found = []
-            for side, of_side in totals.items():
-                chosen = rows.drop("event").filter(rows["event"] == side)
-                has_above = outside and chosen[GROUP].min() == outside.first
-                above = outside.above["positive" if side else "negative"] if outside and has_above else 0.0
-                found.append(buckets.condense(chosen, of_side, above).with_columns(is_positive=side))
-            return pl.concat(found)
-
-        columns = scored(contest.event, contest.score.number, table.weight)
-        if table.rows.part_rows < float("inf"):  # There a long tie may be merged before it is counted.
-            columns["n"] = pl.lit(1, pl.UInt32)
-        found = descend(table, columns, condensed)
-        if dtype.is_float() and dtype != pl.Float64:  # So that a Float32 0.7 still reaches the threshold 0.7.
-            found = found.with_columns(pl.col("score").cast(dtype).cast(pl.String).cast(pl.Float64))
-        return buckets.packed(found, GROUP, "is_positive")
+def _condensed(totals: list[pl.DataFrame], classes: list[SortedClass], outside: Outside | None) -> pl.DataFrame:
+    """`totals` are those of the positives and, if they are wanted too, of the negatives."""
+    found = []
+    for of_class, each, side in zip(totals, classes, ("positive", "negative"), strict=False):
+        rows = with_group(each.in_order())
+        above = outside.above[side] if outside and rows[GROUP].first() == outside.first else 0.0
+        found.append(buckets.condense(rows, of_class, above).with_columns(is_positive=side == "positive"))
+    return pl.concat(found)

@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from frametune.engine.cuts import in_key_order, sorted_keys
 from frametune.engine.table import GROUP
 from frametune.uncertainty.threads import in_threads
 
@@ -27,12 +26,11 @@ def wanted(rows: pl.Expr) -> pl.Expr:
 
 
 def condense(rows: pl.DataFrame, totals: pl.DataFrame, above: float = 0.0) -> pl.DataFrame:
-    """GROUP `score weight n` from the highest score down, for rows with such columns, in which 1 may be left out.
+    """GROUP `score weight n`, for such rows in order of group and from the highest score down. 1 may be left out.
 
     `totals` has each group's `weight`, `n` and `buckets`, in order. `above` is weight that the first group has in
     higher scores than these.
     """
-    rows = in_key_order(rows, sorted_keys(rows))
     # Whole groups, a few at a time: that keeps the work in the cache, and shares it between cores.
     ends = rows[GROUP].search_sorted(rows[GROUP].gather_every(_ROWS_AT_ONCE, _ROWS_AT_ONCE), "right").to_list()
     parts = list(pairwise([0, *sorted({*ends, rows.height})]))
@@ -44,7 +42,7 @@ def _condensed(rows: pl.DataFrame, totals: pl.DataFrame, above: float) -> pl.Dat
     n = rows["n"].to_numpy() if "n" in rows else np.ones(len(group), np.int64)
     weight = rows["weight"].to_numpy() if "weight" in rows else n.astype(np.float64)
     if len(group):
-        if len(ties := _starts(group, score)) < len(group):
+        if len(ties := run_starts(group, score)) < len(group):
             group, score, weight, n = group[ties], score[ties], np.add.reduceat(weight, ties), np.add.reduceat(n, ties)
         starts = _bucket_starts(group, score, weight, totals, above)
         group, score, weight, n = group[starts], _means(score, weight, starts), *_sums(starts, weight, n)
@@ -65,7 +63,7 @@ def unpacked(lists: pl.DataFrame) -> pl.DataFrame:
 def _bucket_starts(
     group: np.ndarray, score: np.ndarray, weight: np.ndarray, totals: pl.DataFrame, above: float
 ) -> np.ndarray:
-    firsts = _starts(group)
+    firsts = run_starts(group)
     sizes = np.diff(firsts, append=len(group))
     total, rows, buckets = (totals[name].to_numpy()[group[firsts]].astype(float) for name in ("weight", "n", "buckets"))
 
@@ -89,8 +87,8 @@ def _bucket_starts(
     shift = np.repeat((rows + score[firsts].view(np.uint64) % 1009) * _GOLDEN % 1, sizes)
     # A heavy tie keeps its very score, or it would no longer tie with the other class.
     is_alone = (end - begin >= 1) | np.isinf(score) | np.repeat(rows <= buckets, sizes)
-    slot = np.where(is_alone, -1.0 - np.arange(len(group)), np.floor((begin + end) / 2 + shift))
-    return _starts(group, slot, np.searchsorted(_ROUND_NUMBERS, score, "right"))
+    slot = np.floor((begin + end) / 2 + shift)
+    return run_starts(group, slot, np.searchsorted(_ROUND_NUMBERS, score, "right"), alone=is_alone)
 
 
 def _means(score: np.ndarray, weight: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -104,7 +102,10 @@ def _sums(starts: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
     return [np.add.reduceat(column, starts) for column in columns]
 
 
-def _starts(*columns: np.ndarray) -> np.ndarray:
-    """Where any of the columns differs from the row before."""
-    changes = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
-    return np.flatnonzero(np.concatenate([[True], changes]))
+def run_starts(*columns: np.ndarray, alone: np.ndarray | None = None) -> np.ndarray:
+    """Where any of the columns differs from the row before, and around the rows that are to be `alone`."""
+    is_start = np.ones(len(columns[0]), bool)
+    is_start[1:] = False if alone is None else alone[1:] | alone[:-1]
+    for column in columns:
+        is_start[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)

@@ -21,7 +21,7 @@ Recipes: TypeAlias = Mapping[str, Recipe]
 _KEY = [GROUP, "class", "metric"]
 _FOUND = {GROUP: pl.UInt32, "class": pl.String, "metric": pl.String, "value": pl.Float64, "exact": pl.Boolean}
 _FOR_BOUNDS = dict.fromkeys(["trials", "error", "fewer", "scarcity"], pl.Float64)
-_BUCKETS_AT_ONCE = 250_000
+_BUCKETS_AT_ONCE = 1_000_000
 _VALUE, _WEIGHT = pl.col("value"), pl.col("weight_sum")
 
 
@@ -200,11 +200,10 @@ class Pools:
         sizes = lists.select("line", "class", size=pl.col("n").list.len()).with_row_index("place")
 
         def of_stretch(some: pl.DataFrame) -> list[pl.DataFrame]:
-            some = some.drop_nulls("size")
-            chosen = lists.drop("line")[some["place"]].with_columns(some[GROUP])
-            return list(scores.of_classes(chosen, recipes, errors=self._ci is not None))
+            return list(scores.of_classes(lists.drop("line", "class"), some, recipes, errors=self._ci is not None))
 
-        for values in in_threads(of_stretch, in_stretches(self._joined(recipes, sizes), GROUP, pl.col("size"))):
+        members = self._joined(recipes, sizes).filter(pl.col("size") > 0)
+        for values in in_threads(of_stretch, in_stretches(members, GROUP, pl.col("size"))):
             for recipe, found in zip(recipes.values(), values, strict=True):
                 found = found if is_per_class else scores.averaged(found, recipe)
                 yield found.with_columns(exact=False)

@@ -200,7 +200,7 @@ class FileStore:
         connection.execute("BEGIN")
         if not stays_old and (version < tables.FORMAT or not _is_current(connection)):
             _install(connection, version)
-        tables.apply(connection, sources, version if stays_old else tables.FORMAT)
+        tables.apply(connection, sources, version if stays_old else tables.FORMAT, batches=len(waiting))
         if not stays_old:
             rollups.refresh(connection, sources, everything=version < tables.FORMAT)
         if "labels" in sources or "erased_runs" in sources:
@@ -245,7 +245,7 @@ class MemoryStore:
             for table, rows in batch.items():
                 connection.register(f"new_{table}", rows.with_columns(batch=0).to_arrow())
             connection.execute("BEGIN")
-            tables.apply(connection, {table: f"new_{table}" for table in batch})
+            tables.apply(connection, {table: f"new_{table}" for table in batch}, tables.FORMAT, batches=1)
             connection.execute("COMMIT")
 
     def merge(self) -> None:

@@ -2,15 +2,18 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import cache
 
 import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.engine.table import GROUP
 from frametune.pooling import buckets, spans
+from frametune.pooling.merging import merged
 from frametune.pooling.pools import Part, Pools, in_stretches
 from frametune.store.records import LINE, StoredRecord
-from frametune.store.tables import fetch, literal
+from frametune.store.tables import DERIVED, fetch, literal
+from frametune.uncertainty.threads import in_threads
 
 ALL_SEGMENTS = "{}"
 
@@ -18,7 +21,8 @@ _LONG = ("1q", "1y", "all")
 _FEW_BUCKETS = 400_000
 """Past this, the long spans are fed with condensed months, so that a night does not sort the whole history again."""
 _BUCKETS_IN_A_MONTH = 256
-_POOL = ["every", *LINE]
+_POOL = ["model", "period", "every", "segment"]
+"""In this order, the pools that share buckets are near each other."""
 _MONTH = pl.col("clock").dt.truncate("1mo")
 
 
@@ -30,7 +34,7 @@ def refresh(connection: DuckDBPyConnection, sources: Mapping[str, str], *, every
         return
     changed = fetch(connection, f"SELECT DISTINCT name, period FROM ({' UNION ALL '.join(supplied)})")
     for (name,), rows in changed.partition_by("name", as_dict=True).items():
-        _refresh(StoredRecord(connection, name), rows.select("period"))
+        _refresh(_Remembered(connection, name), rows.select("period"))
 
 
 def _refresh(record: StoredRecord, changed: pl.DataFrame) -> None:
@@ -61,7 +65,18 @@ def _refresh(record: StoredRecord, changed: pl.DataFrame) -> None:
     _insert(record, "rollups", pl.concat(found).with_columns(edition=pl.lit(edition)))
 
 
-class _WithMonths(StoredRecord):
+class _Remembered(StoredRecord):
+    """A back-fill wants the same summaries for its months, its short spans and its long ones."""
+
+    def __init__(self, connection: DuckDBPyConnection, name: str) -> None:
+        super().__init__(connection, name)
+        self._query = cache(StoredRecord(connection, name).query)
+
+    def query(self, columns: str, table: str = "evaluations", rest: str = "") -> pl.DataFrame:
+        return (super().query if table in DERIVED else self._query)(columns, table, rest)
+
+
+class _WithMonths(_Remembered):
     """For pools of whole months: each month's first line carries its condensed buckets, and the others none."""
 
     def __init__(self, record: StoredRecord) -> None:
@@ -88,11 +103,17 @@ def _with_months(record: StoredRecord, changed: pl.DataFrame) -> StoredRecord:
     key = [*LINE, "class", "is_positive"]
     lists = record.rows("buckets", lines["line"]).drop_nulls("is_positive").join(lines, on="line")
     months = lists.select(key).unique().sort(key).with_row_index(GROUP)
-    for some in in_stretches(lists.join(months, on=key, nulls_equal=True), GROUP, pl.col("n").list.len()):
-        rows = buckets.unpacked(some.select(GROUP, "score", "weight", "n"))
-        totals = months.select(GROUP).join(rows.group_by(GROUP).agg(pl.sum("weight", "n")), on=GROUP, how="left")
-        fewer = buckets.condense(rows, totals.sort(GROUP).with_columns(buckets=_BUCKETS_IN_A_MONTH))
-        _insert(record, "months", months.join(buckets.packed(fewer, GROUP), on=GROUP).drop(GROUP))
+    weight = pl.coalesce(pl.col("weight").list.sum(), pl.col("n").list.sum())
+    members = lists.select(*key, weight, pl.col("n").list.sum(), size=pl.col("n").list.len()).with_row_index("place")
+    members = members.join(months, on=key, nulls_equal=True)
+    totals = members.group_by(GROUP).agg(pl.sum("weight", "n"), buckets=_BUCKETS_IN_A_MONTH).sort(GROUP)
+
+    def condensed(some: pl.DataFrame) -> pl.DataFrame:
+        rows = merged(lists.select("score", "weight", "n"), some, "n")
+        return buckets.packed(buckets.condense(rows, totals), GROUP)
+
+    if parts := in_threads(condensed, in_stretches(members, GROUP, pl.col("size"))):
+        _insert(record, "months", months.join(pl.concat(parts), on=GROUP).drop(GROUP))
     return _WithMonths(record)
 
 

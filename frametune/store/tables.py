@@ -123,13 +123,14 @@ def migrate(connection: DuckDBPyConnection, version: int) -> None:
     connection.execute(f"UPDATE _ft_format SET version = {FORMAT}")
 
 
-def apply(connection: DuckDBPyConnection, sources: Mapping[str, str], version: int = FORMAT) -> None:
-    """Delete the rows that the batches supersede, and insert theirs."""
+def apply(connection: DuckDBPyConnection, sources: Mapping[str, str], version: int, *, batches: int) -> None:
+    """Delete the rows that so many batches supersede, and insert theirs."""
     for name in (name for name, table in TABLES.items() if table.since <= version):
         for condition in _superseded(name, sources):
             connection.execute(f"DELETE FROM _ft_{name} AS _ft_old WHERE {condition}")
         if name in sources:
-            connection.execute(f"INSERT INTO _ft_{name} BY NAME {_new_rows(name, sources)}")
+            rows = _new_rows(name, sources) if batches > 1 else f"SELECT * EXCLUDE (batch) FROM {sources[name]}"
+            connection.execute(f"INSERT INTO _ft_{name} BY NAME {rows}")
 
 
 def overlay(connection: DuckDBPyConnection, sources: Mapping[str, str], version: int, *, derived: bool) -> None:

@@ -4,7 +4,6 @@ from statistics import NormalDist
 
 import polars as pl
 
-from frametune.engine.cuts import cut_at_every_score
 from frametune.engine.table import GROUP
 from frametune.metrics.binding import Measure
 from frametune.metrics.catalogue import Entry
@@ -49,7 +48,7 @@ def facts(measure: Measure, rows: Rows) -> pl.Expr | None:
     if not is_area(measure):
         return None
     assert isinstance(measure.prediction, Input)
-    found = _delong(
+    found = delong_of_steps(
         rows.sweep(event_of(measure), measure.prediction.number), rows.total(event_of(measure)), rows.total()
     )
     found["error"] *= measure.entry.area_scale
@@ -63,7 +62,7 @@ def bounds(entry: Entry, z: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
     return _area_bounds(entry, pl.col("value"), z)
 
 
-def _delong(sweep: Sweep, positives: pl.Expr, rows: pl.Expr) -> dict[str, pl.Expr]:
+def delong_of_steps(sweep: Sweep, positives: pl.Expr, rows: pl.Expr) -> dict[str, pl.Expr]:
     """As `delong_error` of one area, from the positives' steps alone.
 
     A row's placement is the share of the other class that it is ranked wrongly against, and both classes have the
@@ -112,31 +111,7 @@ def delong_error(rows: pl.DataFrame, measure: Measure, baseline: Measure) -> pl.
         .group_by(GROUP, event)
         .agg(pl.len(), variance=pl.col("placed").sort().var() / pl.len())
     )
-    return _error_from_classes(of_class, measure.entry)
-
-
-def delong_error_of_counts(rows: pl.DataFrame, entry: Entry) -> pl.DataFrame:
-    """As `delong_error`, for GROUP `score event weight`, where a weight is a number of rows."""
-    cuts, classes = cut_at_every_score(rows).collect(engine="in-memory"), []
-    for own, other, others in [("tp", "fp", "negatives"), ("fp", "tp", "positives")]:
-        count, placed = pl.col("count"), pl.col("placed")
-        squares = (count * (placed - (count * placed).sum() / count.sum()) ** 2).sum()
-        classes.append(
-            cuts.lazy()
-            .select(
-                GROUP,
-                count=pl.col(own) - pl.col(f"{own}_above"),
-                placed=ratio(pl.col(other) + pl.col(f"{other}_above"), 2 * pl.col(others)),
-            )
-            .filter(count > 0)
-            .group_by(GROUP)
-            .agg(len=count.sum(), variance=ratio(squares, count.sum() * (count.sum() - 1)))
-        )
-    return _error_from_classes(pl.concat(classes), entry)
-
-
-def _error_from_classes(of_class: pl.LazyFrame, entry: Entry) -> pl.DataFrame:
-    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * entry.area_scale)
+    error = pl.when(pl.count("variance") == 2).then(pl.sum("variance").sqrt() * measure.entry.area_scale)
     sizes = {"fewer": pl.min("len"), "scarcity": (1 / pl.col("len")).sum()}
     return of_class.group_by(GROUP).agg(error=error, **sizes).collect(engine="in-memory")
 
