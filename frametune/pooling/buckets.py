@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from frametune.engine.table import GROUP
-from frametune.uncertainty.threads import in_threads
+from frametune.engine.threads import in_threads
 
 _FEWEST, _MOST = 80, 2048
 _ROWS_AT_ONCE = 100_000

@@ -8,12 +8,12 @@ from typing import Literal, Protocol, TypeAlias
 import polars as pl
 
 from frametune.engine.table import GROUP
+from frametune.engine.threads import in_threads
 from frametune.metrics.columns import ratio
 from frametune.pooling import labels, moments, scores
 from frametune.pooling.buckets import unpacked
 from frametune.pooling.details import OF_VALUES, Recipe
 from frametune.uncertainty import classical
-from frametune.uncertainty.threads import in_threads
 
 Part: TypeAlias = Literal["evaluations", "statistics", "cells", "buckets"]
 Recipes: TypeAlias = Mapping[str, Recipe]

@@ -8,12 +8,12 @@ import polars as pl
 from duckdb import DuckDBPyConnection
 
 from frametune.engine.table import GROUP
+from frametune.engine.threads import in_threads
 from frametune.pooling import buckets, spans
 from frametune.pooling.merging import merged
 from frametune.pooling.pools import Part, Pools, in_stretches
 from frametune.store.records import LINE, StoredRecord
 from frametune.store.tables import DERIVED, fetch, literal
-from frametune.uncertainty.threads import in_threads
 
 ALL_SEGMENTS = "{}"
 

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from frametune.engine.ranges import map_groups
 from frametune.engine.table import GROUP, Table
 from frametune.engine.task import TableTask
+from frametune.engine.threads import in_threads
 from frametune.metrics.binding import Measure
 from frametune.uncertainty.draws import BLOCKS, Draws
 from frametune.uncertainty.groups import COMMON_UNITS, FEWEST_MEMBERS, Dealer, Group
@@ -25,7 +26,6 @@ from frametune.uncertainty.sample import MOST_UNITS, Sample, named, side_by_side
 from frametune.uncertainty.settings import check_held
 from frametune.uncertainty.steps import Array
 from frametune.uncertainty.summaries import summarised
-from frametune.uncertainty.threads import in_threads
 
 LARGE_ROWS = 4_000_000
 _BUNCH_CELLS, _FEWEST_BUNCHES = 100_000, 16

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from frametune.engine.threads import in_threads
 from frametune.errors import FrametuneError
 from frametune.metrics.rows import AMOUNT
 from frametune.uncertainty.kernel import MEMBER, SUMS, WHOLE, Resampled, Terms
 from frametune.uncertainty.steps import Array, Steps, summing
-from frametune.uncertainty.threads import in_threads
 
 MOST_UNITS = 10_000
 """More members than this share units, at random. That moves a standard error by about 0.7%."""

@@ -8,11 +8,11 @@ from threadpoolctl import threadpool_limits
 
 from frametune.engine.table import GROUP
 from frametune.engine.task import TablePlan
+from frametune.engine.threads import in_threads
 from frametune.errors import FrametuneError, listing, warn
 from frametune.metrics.inputs import Input
 from frametune.uncertainty.groups import FEWEST_MEMBERS, Dealer, Group, held_rows
 from frametune.uncertainty.levels import Levels, levels_of
-from frametune.uncertainty.threads import in_threads
 from frametune.uncertainty.weakness import Question, Reference, question_of
 
 MOST_SLICES = 100_000
