@@ -8,6 +8,7 @@ LIMITS = {
     "held_rows": "sources.batches.HELD_ROWS",
     "part_rows": "sources.batches.PART_ROWS",
     "batch_rows": "sources.batches._BATCH_ROWS",
+    "run_rows": "engine.runs.RUN_ROWS",
     "stretch_rows": "engine.limits._STRETCH_ROWS",
     "result_rows": "engine.limits.MOST_RESULT_ROWS",
     "spark_group_rows": "engine.limits.MOST_WHOLE_GROUP_ROWS",

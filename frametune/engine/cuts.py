@@ -16,7 +16,7 @@ from frametune.sources import collect
 COSTS = {cell: f"cost_{cell}" for cell in ("tp", "fp", "fn", "tn")}
 """The columns of weighted costs, each of which counts when its row falls in that cell."""
 
-LAST_INDEX, LAST_WEIGHT = 2**32 - 1, 2**64 - 1
+LAST_INDEX = 2**32 - 1
 _EVENT = pl.col("event")
 
 
@@ -107,13 +107,6 @@ def sorted_keys(rows: pl.DataFrame) -> pl.Series:
     if GROUP in rows.columns:
         packed += first_key(pl.col(GROUP))
     return collect(rows.lazy().with_row_index().select(key=packed), rows.height).to_series().sort()
-
-
-def sorted_weights(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-    """Such keys for one group, and the weights in their order. Each key ends in its weight, which saves fetching it."""
-    packed = _from_top() * pl.lit(LAST_WEIGHT + 1, unstable.UInt128) + pl.col("weight").reinterpret(dtype=pl.UInt64)
-    keys = collect(rows.lazy().select(key=packed), rows.height).to_series().sort()
-    return keys, keys.cast(pl.UInt64, wrap_numerical=True).reinterpret(dtype=pl.Float64).alias("weight")
 
 
 def _from_top() -> pl.Expr:

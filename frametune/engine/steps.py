@@ -5,23 +5,20 @@ negatives' scores, which no ranking metric needs.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
+import numpy as np
 import polars as pl
 
-from frametune.engine.cuts import (
-    LAST_INDEX,
-    LAST_WEIGHT,
-    Outside,
-    beyond_range,
-    first_key,
-    in_key_order,
-    sorted_keys,
-    sorted_weights,
-)
+from frametune.engine.cuts import LAST_INDEX, Outside, beyond_range, first_key, in_key_order, sorted_keys
+from frametune.engine.runs import sorted_runs
 from frametune.engine.table import GROUP, without
-from frametune.metrics.sweep import as_score, as_whole
-from frametune.sources import collect
+from frametune.engine.threads import in_threads
+from frametune.metrics.sweep import as_score
+
+_MOST_RUNS = 4
+"""Shorter runs sort faster, but each has to be searched."""
 
 Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 """A class's weight at or above each step, strictly above it, and in all."""
@@ -30,30 +27,29 @@ Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 class SortedClass:
     """The rows of one class. However many use their order, they are sorted once."""
 
-    def __init__(self, rows: pl.DataFrame) -> None:
-        self.rows = rows
+    def __init__(self, rows: pl.DataFrame, most_runs: int) -> None:
+        self.rows, self._most_runs = rows, most_runs
 
     @cached_property
     def keys(self) -> pl.Series:
         return sorted_keys(self.rows)
 
     @cached_property
-    def wholes(self) -> pl.Series:
-        """The scores alone, `as_whole` and ascending."""
-        # One chunk is much faster to search than many. NumPy's sort wins on some CPUs, but loses badly on Zen 4.
-        found = collect(self.rows.lazy().select(key=as_whole(pl.col("score"))), self.rows.height)
-        return found.to_series().sort().rechunk()
+    def runs(self) -> list[pl.DataFrame]:
+        return sorted_runs(self.rows, self._most_runs)
 
     def in_order(self) -> pl.DataFrame:
         """By group, and from the highest score down."""
-        if self.rows.width == 1:
-            return self.wholes.reverse().to_frame().select(score=as_score(pl.col("key")))
-        return in_key_order(self.rows, self.keys)
+        if self.rows.width > 1:
+            return in_key_order(self.rows, self.keys)
+        ascending = reduce(lambda one, other: one.merge_sorted(other, "key"), self.runs)
+        return ascending.reverse().select(score=as_score(pl.col("key")))
 
 
 def classes_of(rows: pl.DataFrame) -> list[SortedClass]:
-    """The positives and the negatives."""
-    return [SortedClass(without(rows, "event").filter(chosen)) for chosen in (rows["event"], ~rows["event"])]
+    """The positives, in one run since every run is searched for all of them, and the negatives."""
+    event, rest = rows["event"], without(rows, "event")
+    return [SortedClass(rest.filter(event), 1), SortedClass(rest.filter(~event), _MOST_RUNS)]
 
 
 def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> pl.LazyFrame:
@@ -62,13 +58,9 @@ def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> p
     if is_grouped:
         steps = positives.in_order().with_columns(key=positives.keys | LAST_INDEX)
         reaches = [_reach_in_groups(each.rows, each.keys) for each in classes]
-    elif is_weighted:
-        pairs = [sorted_weights(each.rows) for each in classes]
-        steps = pl.DataFrame([positives.rows["score"].sort(descending=True), pairs[0][1], pairs[0][0] | LAST_WEIGHT])
-        reaches = [_reach_by_weights(*pair) for pair in pairs]
     else:
-        steps = positives.wholes.to_frame().with_columns(score=as_score(pl.col("key")))
-        reaches = [_reach_by_scores(each.wholes) for each in classes]
+        steps = positives.runs[0].with_columns(score=as_score(pl.col("key")))
+        reaches = [_reach_in_runs(each.runs) for each in classes]
 
     columns = {} if is_weighted else {"weight": pl.lit(1.0)}
     for (through, above, total), name, amount in zip(reaches, ("tp", "fp"), ("positive", "negative"), strict=True):
@@ -77,15 +69,21 @@ def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> p
     return steps.lazy().with_columns(**columns)
 
 
-def _reach_by_scores(scores: pl.Series) -> Reach:
-    size, search = pl.lit(len(scores), pl.Float64), pl.lit(scores).search_sorted
-    return size - search(pl.col("key"), "left"), size - search(pl.col("key"), "right"), size
+def _reach_in_runs(runs: list[pl.DataFrame]) -> Reach:
+    through, above, total = (reduce(add, each) for each in zip(*in_threads(_reach_in_run, runs, fewest=2), strict=True))
+    return through, above, total
 
 
-def _reach_by_weights(keys: pl.Series, weights: pl.Series) -> Reach:
-    weight_before = _up_to(weights.cum_sum(), pl.lit(0))
-    through, above = _places(keys, LAST_WEIGHT)
-    return weight_before(through), weight_before(above), weight_before(pl.lit(len(keys)))
+def _reach_in_run(run: pl.DataFrame) -> Reach:
+    search = pl.lit(run["key"]).search_sorted
+    first, last = search(pl.col("key"), "left"), search(pl.col("key"), "right")
+    if "weight" not in run.columns:
+        size = pl.lit(run.height, pl.Float64)
+        return size - first, size - last, size
+    from_top = np.zeros(run.height + 1)
+    np.cumsum(run["weight"].to_numpy()[::-1], out=from_top[-2::-1])
+    sums = pl.lit(pl.Series(from_top))
+    return sums.gather(first), sums.gather(last), pl.lit(from_top[0].item())
 
 
 def _reach_in_groups(rows: pl.DataFrame, keys: pl.Series) -> Reach:
@@ -96,14 +94,9 @@ def _reach_in_groups(rows: pl.DataFrame, keys: pl.Series) -> Reach:
     if "weight" in rows.columns:
         # Restarted in each group: subtracting at its start would lose a light group's digits after a heavy one.
         sums = in_key_order(rows.drop("score"), keys).select(pl.col("weight").cum_sum().over(GROUP)).to_series()
-    weight_before, (through, above) = _up_to(sums, start), _places(keys, LAST_INDEX)
+    weight_before, search = _up_to(sums, start), pl.lit(keys).search_sorted
+    through, above = search(pl.col("key"), "right"), search(pl.col("key") - pl.lit(LAST_INDEX, keys.dtype), "left")
     return weight_before(through), weight_before(above), weight_before(end)
-
-
-def _places(keys: pl.Series, last: int) -> tuple[pl.Expr, pl.Expr]:
-    """How many of the keys come up to the end of each step's score, and how many before its start."""
-    search = pl.lit(keys).search_sorted
-    return search(pl.col("key"), "right"), search(pl.col("key") - pl.lit(last, keys.dtype), "left")
 
 
 def _up_to(sums: pl.Series | None, start: pl.Expr) -> Callable[[pl.Expr], pl.Expr]:
