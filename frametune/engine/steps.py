@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import cached_property, reduce
 from operator import add
 
-import numpy as np
 import polars as pl
 
 from frametune.engine.cuts import LAST_INDEX, Outside, beyond_range, first_key, in_key_order, sorted_keys
@@ -27,8 +26,13 @@ Reach = tuple[pl.Expr, pl.Expr, pl.Expr]
 class SortedClass:
     """The rows of one class. However many use their order, they are sorted once."""
 
-    def __init__(self, rows: pl.DataFrame, most_runs: int) -> None:
-        self.rows, self._most_runs = rows, most_runs
+    def __init__(self, both: pl.DataFrame, chosen: pl.Series, most_runs: int) -> None:
+        self._both, self._chosen, self._most_runs = both, chosen, most_runs
+        self.columns = both.columns
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        return self._both.filter(self._chosen)
 
     @cached_property
     def keys(self) -> pl.Series:
@@ -36,11 +40,11 @@ class SortedClass:
 
     @cached_property
     def runs(self) -> list[pl.DataFrame]:
-        return sorted_runs(self.rows, self._most_runs)
+        return sorted_runs(self._both, self._chosen, self._most_runs)
 
     def in_order(self) -> pl.DataFrame:
         """By group, and from the highest score down."""
-        if self.rows.width > 1:
+        if self.columns != ["score"]:
             return in_key_order(self.rows, self.keys)
         ascending = reduce(lambda one, other: one.merge_sorted(other, "key"), self.runs)
         return ascending.reverse().select(score=as_score(pl.col("key")))
@@ -49,12 +53,12 @@ class SortedClass:
 def classes_of(rows: pl.DataFrame) -> list[SortedClass]:
     """The positives, in one run since every run is searched for all of them, and the negatives."""
     event, rest = rows["event"], without(rows, "event")
-    return [SortedClass(rest.filter(event), 1), SortedClass(rest.filter(~event), _MOST_RUNS)]
+    return [SortedClass(rest, event, 1), SortedClass(rest, ~event, _MOST_RUNS)]
 
 
 def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> pl.LazyFrame:
     positives = classes[0]
-    is_grouped, is_weighted = (name in positives.rows.columns for name in (GROUP, "weight"))
+    is_grouped, is_weighted = (name in positives.columns for name in (GROUP, "weight"))
     if is_grouped:
         steps = positives.in_order().with_columns(key=positives.keys | LAST_INDEX)
         reaches = [_reach_in_groups(each.rows, each.keys) for each in classes]
@@ -80,10 +84,9 @@ def _reach_in_run(run: pl.DataFrame) -> Reach:
     if "weight" not in run.columns:
         size = pl.lit(run.height, pl.Float64)
         return size - first, size - last, size
-    from_top = np.zeros(run.height + 1)
-    np.cumsum(run["weight"].to_numpy()[::-1], out=from_top[-2::-1])
-    sums = pl.lit(pl.Series(from_top))
-    return sums.gather(first), sums.gather(last), pl.lit(from_top[0].item())
+    from_top = run["weight"].cum_sum(reverse=True)
+    through, above = (pl.lit(from_top).gather(place, null_on_oob=True).fill_null(0.0) for place in (first, last))
+    return through, above, pl.lit(from_top.first() or 0.0)
 
 
 def _reach_in_groups(rows: pl.DataFrame, keys: pl.Series) -> Reach:
