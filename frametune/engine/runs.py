@@ -50,7 +50,7 @@ def _in_order(keys: pl.Series, *, is_alone: bool) -> tuple[pl.Series, pl.Series]
     keys = keys.gather(order)
 
     if len(blurred := (rough[1:].filter(keys[1:] < keys[:-1]) | index_bits).unique().sort()):
-        starts, stops = (rough.search_sorted(*end) for end in [(blurred - index_bits, "left"), (blurred, "right")])
+        starts, stops = rough.search_sorted(blurred - index_bits, "left"), rough.search_sorted(blurred, "right")
         places = pl.int_ranges(starts, stops, dtype=pl.UInt32, eager=True).explode(empty_as_null=False)
         right = places.gather(keys.gather(places).arg_sort())
         keys, order = (each.scatter(places, each.gather(right)) for each in (keys, order))
