@@ -140,10 +140,10 @@ class Rows:
 
     def guarded(self, value: pl.Expr) -> pl.Expr:
         """The value, made to depend on every requirement so far."""
-        for message in self._guards:
-            # Casting a message to a number fails and shows it; with no fault the message is null.
-            value = value + message.cast(pl.Float64).fill_null(0.0)
-        return value
+        # Casting a message to a number fails and shows it; with no fault the message is null.
+        zeros = [message.cast(pl.Float64).fill_null(0.0) for message in self._guards]
+        # Unlike a chain of `+`, this computes its terms side by side.
+        return pl.sum_horizontal(value, *zeros, ignore_nulls=False) if zeros else value
 
     def _refuse(self, source: Input, found: pl.Expr, rest: str) -> None:
         self._guards.append(pl.concat_str(pl.lit(f"frametune: {source.title} holds "), found, pl.lit(f" {rest}")))
