@@ -19,8 +19,7 @@ def sorted_runs(rows: pl.DataFrame, chosen: pl.Series, most: int) -> list[pl.Dat
 
     def run(number: int) -> pl.DataFrame:
         own = slice(rows.height * number // count, rows.height * (number + 1) // count)
-        # One chunk is much faster to search and to gather from.
-        keys = _wholes(rows["score"][own].filter(chosen[own])).rechunk()
+        keys = _wholes(rows["score"][own].filter(chosen[own]))
         if "weight" not in rows.columns:
             return keys.sort(multithreaded=count == 1).to_frame()
         keys, order = _in_order(keys, is_alone=count == 1)
@@ -30,8 +29,11 @@ def sorted_runs(rows: pl.DataFrame, chosen: pl.Series, most: int) -> list[pl.Dat
 
 
 def _wholes(scores: pl.Series) -> pl.Series:
-    bits = scores.alias("key").reinterpret(dtype=pl.Int64)
-    return scores.to_frame().select(key=as_whole(pl.col("score"))).to_series() if (bits < 0).any() else bits
+    """In one chunk, which is much faster to search and to gather from."""
+    bits = scores.to_numpy().view(np.int64)
+    if bits.min(initial=0) == 0:
+        return pl.Series("key", bits)
+    return scores.to_frame().select(key=as_whole(pl.col("score"))).to_series().rechunk()
 
 
 def _in_order(keys: pl.Series, *, is_alone: bool) -> tuple[pl.Series, pl.Series]:

@@ -60,17 +60,17 @@ def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> p
     positives = classes[0]
     is_grouped, is_weighted = (name in positives.columns for name in (GROUP, "weight"))
     if is_grouped:
-        steps = positives.in_order().with_columns(key=positives.keys | LAST_INDEX)
+        steps = positives.in_order().lazy().with_columns(key=positives.keys | LAST_INDEX)
         reaches = [_reach_in_groups(each.rows, each.keys) for each in classes]
     else:
-        steps = positives.runs[0].with_columns(score=as_score(pl.col("key")))
+        steps = positives.runs[0].lazy().with_columns(score=as_score(pl.col("key")))
         reaches = [_reach_in_runs(each.runs) for each in classes]
 
     columns = {} if is_weighted else {"weight": pl.lit(1.0)}
     for (through, above, total), name, amount in zip(reaches, ("tp", "fp"), ("positive", "negative"), strict=True):
         before, after = (beyond_range(outside, is_grouped, amount, side) for side in ("above", "below"))
         columns |= {name: before + through, f"{name}_above": before + above, f"{amount}s": before + total + after}
-    return steps.lazy().with_columns(**columns)
+    return steps.with_columns(**columns)
 
 
 def _reach_in_runs(runs: list[pl.DataFrame]) -> Reach:

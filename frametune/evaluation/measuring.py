@@ -125,7 +125,7 @@ def measure(plan: TablePlan, *, with_direction: bool = False) -> list[pl.DataFra
         if plan.is_per_class:
             found = _with_label_metrics(plan, model, found)
         rows = pl.concat(found)
-        results.append(rows.hstack([wide[name].gather(rows[GROUP]) for name in counts]))
+        results.append(rows.hstack(wide[list(counts)][rows[GROUP]]))
     advice.give()
     return results
 
