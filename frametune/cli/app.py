@@ -44,7 +44,7 @@ app.command(cls=sql.TakesComments)(sql.sql)
 _ARGUMENTS = (
     "average|balance|bands|before|by|ci|cluster|estimate|every|exclude|features|group|if_exists|keep|key|labels|"
     "metrics|n_candidates|replaces|resamples|positive|score|search|since|strata|threshold|time|top|top_n|train|validation|"
-    "weight"
+    "weight|where"
 )
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 # Quoted text is matched too, so that users' own names and values are passed over.

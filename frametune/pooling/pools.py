@@ -106,8 +106,9 @@ class Pools:
 
     @cached_property
     def _classes(self) -> pl.DataFrame:
-        seen = self._summaries.rows("evaluations", self._members["line"]).select("line", "class").unique().drop_nulls()
-        classes = self._members.join(seen, on="line").select(GROUP, "class").unique()
+        lines = self._all.filter((_WEIGHT > 0) | (_WEIGHT.sum().over(GROUP) == 0))
+        seen = self._summaries.rows("evaluations", lines["line"]).select("line", "class").unique().drop_nulls()
+        classes = lines.join(seen, on="line").select(GROUP, "class").unique()
         return classes.sort(GROUP, pl.col("class").cast(pl.Float64, strict=False), "class")
 
     def _pooled(self, recipes: Recipes) -> Iterator[pl.DataFrame]:

@@ -53,6 +53,18 @@ def test_the_stated_errors_hold(db, shrink, seed, shape, weight):
     )
 
 
+@pytest.mark.parametrize(("rows", "share"), [(200, 0.1), (500, 0.01), (300, 0.9)])
+def test_the_stated_error_of_small_pools_holds(db, rows, share):
+    rng, place = np.random.default_rng(rows), np.arange(100 * rows)
+    y = rng.random(len(place)) < share
+    table = pl.DataFrame({"pool": place % 50, "half": place % 100 < 50, "y": y, "score": rng.normal(y)})
+    options = {"score": "score", "metrics": "roc_auc"}
+    ft.record(table, "y", by=["pool", "half"], db=db, name="live", **options)
+    found, expected = ft.load_record(db, "live").metrics(by="pool"), ft.evaluate(table, "y", by="pool", **options)
+    rarer = np.minimum(expected["n_positive"], expected["n"] - expected["n_positive"])
+    assert 0 < ((found["value"] - expected["value"]).abs() * rarer.sqrt()).max() <= 0.02
+
+
 @pytest.mark.parametrize("shape", ["usual", "half tied"])
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_a_file_too_large_to_hold_gives_the_same(db, tmp_path, shrink, shape, weight):

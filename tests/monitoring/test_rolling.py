@@ -202,6 +202,15 @@ def test_null_segments_and_times_and_awkward_names(db):
     assert record.summary()["n"].sum() == table.height
 
 
+@pytest.mark.parametrize("prediction", [{"score": CLASSES}, {"estimate": "guess"}])
+def test_a_pool_without_weight_keeps_its_classes(db, prediction):
+    table = TABLE.with_columns(w=pl.col("w") * (pl.col("region") == "north"))
+    options = {**prediction, "average": "none", "weight": "w"}
+    assert_like(
+        recorded(db, table, "tier", **options).metrics(by="region"), ft.evaluate(table, "tier", by="region", **options)
+    )
+
+
 def test_the_summary_is_rows_for_any_table_function(db):
     late = pl.col("day") >= date(2026, 4, 15)
     table = TABLE.with_columns(y=pl.when(~late | (pl.col("plan") == 1)).then("y"))
