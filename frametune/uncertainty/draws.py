@@ -10,8 +10,6 @@ from frametune.uncertainty.sample import MOST_UNITS
 from frametune.uncertainty.steps import Array
 
 BLOCKS = 100
-_READY_UNITS = 2_500
-"""So many units' counts are kept as floats, which spares each small group a copy."""
 _AT_ONCE = 10_000_000
 # The quantiles of Poisson(1). Looking them up is ten times faster than NumPy's sampler.
 _POISSON = np.searchsorted(
@@ -37,10 +35,9 @@ class Draws:
         self._seed, self._resamples, self._width = seed, resamples, _AT_ONCE // MOST_UNITS
         left_out = np.arange(most_units)[:, None] % BLOCKS != np.arange(-1, BLOCKS)
         self._first = np.hstack([left_out, self._batch(0, most_units)])
-        self._ready = self._first[:_READY_UNITS].astype(float)
 
     def of(self, units: int) -> Iterator[Array]:
-        yield (self._ready if units <= _READY_UNITS else self._first)[:units]
+        yield self._first[:units]
         for start in range(self._width, self._resamples, self._width):
             yield self._batch(start, units)
 

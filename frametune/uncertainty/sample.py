@@ -14,7 +14,7 @@ from frametune.engine.threads import in_threads
 from frametune.errors import FrametuneError
 from frametune.metrics.rows import AMOUNT
 from frametune.uncertainty.kernel import MEMBER, SUMS, WHOLE, Resampled, Terms
-from frametune.uncertainty.steps import Array, Steps, summing
+from frametune.uncertainty.steps import FEW_ROWS, Array, Steps, summing
 
 MOST_UNITS = 10_000
 """More members than this share units, at random. That moves a standard error by about 0.7%."""
@@ -22,7 +22,7 @@ _CELLS = 600_000
 """The numbers in one of a batch's working arrays."""
 _LARGEST = 100
 """A maximum is looked for in this many units. No resample misses them all."""
-_FEW_CONDITIONS = 16
+_FEW_CONDITIONS, _FEW_UNITS = 16, 2_500
 
 
 class Sample:
@@ -30,6 +30,7 @@ class Sample:
         self.values, summed = values, terms[SUMS]
         self.held, self._units = _numbered(summed[MEMBER].to_numpy() % MOST_UNITS)
         self.cells, weights = len(values), summed["weight"].to_numpy()
+        self.counts_rows = len(weights) <= FEW_ROWS and bool((weights == 1).all())
         self.parts: list[Callable[[Array], dict[str, Any]]] = []
 
         scales: dict[str, Array | float] = dict.fromkeys(kernel.totals.waiting, weights)
@@ -92,7 +93,7 @@ class Sample:
         keys, matrix = self._by_value(column.struct["keys"], units, column.struct["amount"].to_numpy())
 
         def tally(counts: Array) -> dict[str, Any]:
-            amounts = (matrix @ counts).T
+            amounts = (matrix @ counts).T.astype(float, copy=False)
             resample, key = amounts.nonzero()
             entries = keys[key].struct.unnest().with_columns(pl.Series(AMOUNT, amounts[resample, key]))
             lists = pl.DataFrame({"resample": resample, "entry": entries.to_struct()}).group_by("resample").agg("entry")
@@ -126,18 +127,20 @@ class Sample:
 
 def side_by_side(samples: Sequence[Sample], counts: Array) -> list[Array]:
     """Each sample's values on the same counts. Small samples share one product and one query."""
-    small = [each for each in samples if counts.dtype == float and each.cells * counts.shape[1] <= _CELLS]
+    small = [each for each in samples if len(counts) <= _FEW_UNITS and each.cells * counts.shape[1] <= _CELLS]
     found = {}
     if small:
         by_unit = np.zeros((len(small), len(small[0].summed), len(counts)))
         for place, each in zip(by_unit, small, strict=True):
             place[:, each.held] = each.by_unit
 
-        def own(sample: Sample) -> Array:
-            size = len(sample.held)
-            return counts[:size] if sample.held[-1] < size else counts[sample.held]
+        wholes, floats = counts.astype(np.uint16), counts.astype(float)
 
-        found = dict(zip(small, _evaluated(small, by_unit.reshape(-1, len(counts)), counts, own), strict=True))
+        def own(sample: Sample) -> Array:
+            size, alike = len(sample.held), wholes if sample.counts_rows else floats
+            return alike[:size] if sample.held[-1] < size else alike[sample.held]
+
+        found = dict(zip(small, _evaluated(small, by_unit.reshape(-1, len(counts)), floats, own), strict=True))
     return [found[each] if each in found else each(counts) for each in samples]
 
 

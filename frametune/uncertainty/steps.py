@@ -15,6 +15,8 @@ from frametune.uncertainty.kernel import ResampledSweep
 Array: TypeAlias = NDArray[Any]
 
 _WIDE = 400
+FEW_ROWS = 8_000
+"""No unit is drawn over 8 times, so 16 bits count so many rows. Those add up four times as fast as floats."""
 
 
 def summing(places: Array, units: Array, amounts: Array, shape: tuple[int, int]) -> Any:
@@ -22,6 +24,8 @@ def summing(places: Array, units: Array, amounts: Array, shape: tuple[int, int])
     # Laid out here, since SciPy's own conversion takes as long as a small group's product.
     order = np.argsort(places.astype(np.min_scalar_type(shape[0])), kind="stable")
     starts = np.concatenate([[0], np.bincount(places, minlength=shape[0]).cumsum()])
+    if len(amounts) <= FEW_ROWS and (amounts == 1).all():
+        amounts = amounts.astype(np.uint16)
     return csr_array((amounts[order], units[order], starts), shape=shape)
 
 
@@ -101,13 +105,15 @@ class Steps:
             "fp_above": lambda: (fp() if above is None else _running(above @ scaled))[:-1],
             "negatives": lambda: fp()[-1],
         }
-        return {name: recipes[name]() for name in self._needed}
+        return {name: recipes[name]().astype(float, copy=False) for name in self._needed}
 
 
 def _weighted_means(x: Array, weight: Array) -> Array:
     """Of each column, leaving out NaN, which is what a step that was not drawn may give."""
-    if (missing := np.isnan(x)).any():
-        x, weight = np.where(missing, 0, x), np.where(missing, 0, weight)
-    total = np.einsum("ij->j", weight)
-    means: Array = np.einsum("ij,ij->j", x, weight) / np.where(total > 0, total, np.nan)
+    missing = np.isnan(x)
+    # Only the first few steps have any, as a rule, and the rest need no copy.
+    last = np.flatnonzero(missing.any(1)).max(initial=0) + 1
+    parts = [[np.where(missing[:last], 0, each[:last]) for each in (x, weight)], [x[last:], weight[last:]]]
+    total = sum(np.einsum("ij->j", weights) for _, weights in parts)
+    means: Array = sum(np.einsum("ij,ij->j", *part) for part in parts) / np.where(total > 0, total, np.nan)
     return means

@@ -5,13 +5,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import average_precision_score
 
 import frametune as ft
 from frametune.engine.request import Request
 from frametune.evaluation.measuring import plan_for
 from frametune.uncertainty import sample as sampling
+from frametune.uncertainty.draws import _POISSON
 from frametune.uncertainty.groups import held_rows
 from frametune.uncertainty.kernel import MEMBER, Resampled
+from frametune.uncertainty.steps import FEW_ROWS
 from tests.evaluation.tables import CLASSES, scored
 from tests.inside import Family, metrics_of
 
@@ -44,13 +47,15 @@ def resampled(data, members, counts, **options):
     kernel = Resampled(plan.task.table.weight)
     values = [measure.over(kernel) for measure in plan.measures(plan.task.models[0])]
     terms = kernel.terms(held_rows(plan.task).with_columns(pl.Series(MEMBER, members)))
-    return sampling.Sample(kernel, sampling.named(values), terms)(counts)
+    [found] = sampling.side_by_side([sampling.Sample(kernel, sampling.named(values), terms)], counts)
+    return found
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize(("weight", "cluster_size"), [(None, 1), (None, 7), ("w", 3)])
-def test_every_metric_equals_its_value_on_the_repeated_rows(case, weight, cluster_size, shrink):
-    shrink(resampled_cells=250)
+@pytest.mark.parametrize("cells", [250, 100_000])
+def test_every_metric_equals_its_value_on_the_repeated_rows(case, weight, cluster_size, cells, shrink):
+    shrink(resampled_cells=cells)
     data = scored(120, digits=1).filter(pl.col("w") > 0)
     members = np.arange(data.height) // cluster_size
     counts = np.random.default_rng(0).poisson(1, (members.max() + 1, 9))
@@ -61,6 +66,14 @@ def test_every_metric_equals_its_value_on_the_repeated_rows(case, weight, cluste
     expected = ft.evaluate(repeated, by="resample", weight=weight, **CASES[case])["value"].to_numpy()
     found = resampled(data, members, counts, weight=weight, **CASES[case])
     np.testing.assert_allclose(found.ravel(), expected, rtol=1e-6 if case == "far from zero" else 1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [FEW_ROWS, FEW_ROWS + 500])
+def test_counts_do_not_overflow_when_every_row_is_drawn_most_often(rows):
+    data = pl.DataFrame({"y": np.arange(rows) % (rows // 2) == 2, "prob": np.arange(rows)})
+    counts = np.full((100, 1), _POISSON.max())
+    found = resampled(data, np.arange(rows) % 100, counts, truth="y", score="prob", metrics=["average_precision"])
+    assert found.item() == pytest.approx(average_precision_score(data["y"], data["prob"]), rel=1e-12)
 
 
 def test_a_resample_without_a_class_has_no_ranking_and_leaves_it_out_of_averages():
