@@ -51,9 +51,10 @@ class SortedClass:
 
 
 def classes_of(rows: pl.DataFrame) -> list[SortedClass]:
-    """The positives, in one run since every run is searched for all of them, and the negatives."""
+    """The positives and the negatives. Each run is searched for every positive, so none is cut shorter than those."""
     event, rest = rows["event"], without(rows, "event")
-    return [SortedClass(rest, event, 1), SortedClass(rest, ~event, _MOST_RUNS)]
+    negatives_per_positive = rows.height // max(1, int(event.sum())) - 1
+    return [SortedClass(rest, event, 1), SortedClass(rest, ~event, min(_MOST_RUNS, negatives_per_positive))]
 
 
 def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> pl.LazyFrame:

@@ -10,7 +10,7 @@ import frametune as ft
 
 ROWS = 3_001
 RNG = np.random.default_rng(0)
-EVENT = RNG.random(ROWS) < 0.3
+EVENT = RNG.random(ROWS) < 0.15  # few enough for the most runs
 SIGNAL = RNG.normal(size=ROWS) + EVENT
 ULPS = np.round(SIGNAL * 40) * 2.0**-52
 FAR = RNG.choice([-np.inf, -1e300, -0.0, 0.0, 5e-324, 1e300, np.inf], ROWS)
