@@ -3,29 +3,51 @@
 Sorting runs side by side takes about half the work of one sort that the cores share, and a search needs no more.
 """
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
-from frametune.engine.threads import in_threads
+from frametune.engine.threads import Outcome, in_threads
 from frametune.metrics.sweep import as_whole
 
 RUN_ROWS = 250_000
 """A run has at least so many rows, or all of them."""
 
 
-def sorted_runs(rows: pl.DataFrame, chosen: pl.Series, most: int) -> list[pl.DataFrame]:
-    """The `chosen` rows. A run has `key`, which is the score `as_whole` and ascending, and any `weight`."""
+class Run:
+    """The `chosen` of some rows, which are sorted when first asked for."""
+
+    def __init__(self, rows: pl.DataFrame, chosen: pl.Series, *, has_spare_cores: bool) -> None:
+        self._rows, self._chosen, self._has_spare_cores = rows, chosen, has_spare_cores
+        self.is_long = rows.height >= RUN_ROWS
+        self._sorted: pl.DataFrame | None = None  # Before Python 3.12, a cached_property locks all other runs out.
+
+    def sorted(self) -> pl.DataFrame:
+        """`key`, which is the score `as_whole` and ascending, and any `weight`."""
+        if self._sorted is None:
+            self._sorted = self._sort()
+        return self._sorted
+
+    def _sort(self) -> pl.DataFrame:
+        keys = _wholes(self._rows["score"].filter(self._chosen))
+        if "weight" not in self._rows.columns:
+            return keys.sort(multithreaded=self._has_spare_cores).to_frame()
+        keys, order = _in_order(keys, multithreaded=self._has_spare_cores)
+        return pl.DataFrame([keys, self._rows["weight"].filter(self._chosen).rechunk().gather(order)])
+
+
+def cut_into_runs(rows: pl.DataFrame, chosen: pl.Series, most: int) -> list[Run]:
     count = max(1, min(most, rows.height // RUN_ROWS))
+    has_spare_cores = pl.thread_pool_size() > count + 1  # The other class takes one.
+    ends = pairwise(rows.height * number // count for number in range(count + 1))
+    return [Run(rows[start:stop], chosen[start:stop], has_spare_cores=has_spare_cores) for start, stop in ends]
 
-    def run(number: int) -> pl.DataFrame:
-        own = slice(rows.height * number // count, rows.height * (number + 1) // count)
-        keys = _wholes(rows["score"][own].filter(chosen[own]))
-        if "weight" not in rows.columns:
-            return keys.sort(multithreaded=count == 1).to_frame()
-        keys, order = _in_order(keys, is_alone=count == 1)
-        return pl.DataFrame([keys, rows["weight"][own].filter(chosen[own]).rechunk().gather(order)])
 
-    return in_threads(run, range(count), fewest=2)
+def side_by_side(work: Callable[[pl.DataFrame], Outcome], runs: list[Run]) -> list[Outcome]:
+    """The work on each run, once it is sorted."""
+    return in_threads(lambda run: work(run.sorted()), runs, fewest=2 if runs[0].is_long else len(runs) + 1)
 
 
 def _wholes(scores: pl.Series) -> pl.Series:
@@ -36,7 +58,7 @@ def _wholes(scores: pl.Series) -> pl.Series:
     return scores.to_frame().select(key=as_whole(pl.col("score"))).to_series().rechunk()
 
 
-def _in_order(keys: pl.Series, *, is_alone: bool) -> tuple[pl.Series, pl.Series]:
+def _in_order(keys: pl.Series, *, multithreaded: bool) -> tuple[pl.Series, pl.Series]:
     """The keys ascending, and where each was.
 
     Polars sorts bare numbers several times faster than rows, so each key's last bits give way to its index. The few
@@ -47,7 +69,7 @@ def _in_order(keys: pl.Series, *, is_alone: bool) -> tuple[pl.Series, pl.Series]
     spread = pl.lit(2 ** (64 - max(1, (int(ends.max()) - lowest).bit_length())), pl.UInt64)
     high = (pl.col("key") - lowest).reinterpret(dtype=pl.UInt64) * spread & pl.lit(2**64 - 1 - index_bits, pl.UInt64)
     packed = keys.to_frame().select(high + pl.int_range(pl.len(), dtype=pl.UInt64)).to_series()
-    rough = packed.sort(multithreaded=is_alone)
+    rough = packed.sort(multithreaded=multithreaded)
     order = rough.cast(pl.UInt32, wrap_numerical=True) & index_bits
     keys = keys.gather(order)
 

@@ -6,14 +6,12 @@ negatives' scores, which no ranking metric needs.
 
 from collections.abc import Callable
 from functools import cached_property, reduce
-from operator import add
 
 import polars as pl
 
 from frametune.engine.cuts import LAST_INDEX, Outside, beyond_range, first_key, in_key_order, sorted_keys
-from frametune.engine.runs import sorted_runs
+from frametune.engine.runs import Run, cut_into_runs, side_by_side
 from frametune.engine.table import GROUP, without
-from frametune.engine.threads import in_threads
 from frametune.metrics.sweep import as_score
 
 _MOST_RUNS = 4
@@ -39,14 +37,14 @@ class SortedClass:
         return sorted_keys(self.rows)
 
     @cached_property
-    def runs(self) -> list[pl.DataFrame]:
-        return sorted_runs(self._both, self._chosen, self._most_runs)
+    def runs(self) -> list[Run]:
+        return cut_into_runs(self._both, self._chosen, self._most_runs)
 
     def in_order(self) -> pl.DataFrame:
         """By group, and from the highest score down."""
         if self.columns != ["score"]:
             return in_key_order(self.rows, self.keys)
-        ascending = reduce(lambda one, other: one.merge_sorted(other, "key"), self.runs)
+        ascending = reduce(lambda one, other: one.merge_sorted(other, "key"), side_by_side(lambda run: run, self.runs))
         return ascending.reverse().select(score=as_score(pl.col("key")))
 
 
@@ -64,8 +62,9 @@ def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> p
         steps = positives.in_order().lazy().with_columns(key=positives.keys | LAST_INDEX)
         reaches = [_reach_in_groups(each.rows, each.keys) for each in classes]
     else:
-        steps = positives.runs[0].lazy().with_columns(score=as_score(pl.col("key")))
-        reaches = [_reach_in_runs(each.runs) for each in classes]
+        own, *others = side_by_side(_reach_in_run, [*positives.runs, *classes[1].runs])
+        steps = positives.runs[0].sorted().lazy().with_columns(score=as_score(pl.col("key")))
+        reaches = [own, reduce(_together, others)]
 
     columns = {} if is_weighted else {"weight": pl.lit(1.0)}
     for (through, above, total), name, amount in zip(reaches, ("tp", "fp"), ("positive", "negative"), strict=True):
@@ -74,9 +73,8 @@ def sweep_steps(classes: list[SortedClass], outside: Outside | None = None) -> p
     return steps.with_columns(**columns)
 
 
-def _reach_in_runs(runs: list[pl.DataFrame]) -> Reach:
-    through, above, total = (reduce(add, each) for each in zip(*in_threads(_reach_in_run, runs, fewest=2), strict=True))
-    return through, above, total
+def _together(one: Reach, other: Reach) -> Reach:
+    return one[0] + other[0], one[1] + other[1], one[2] + other[2]
 
 
 def _reach_in_run(run: pl.DataFrame) -> Reach:
