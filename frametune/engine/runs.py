@@ -13,7 +13,7 @@ from frametune.engine.threads import Outcome, in_threads
 from frametune.metrics.sweep import as_whole
 
 RUN_ROWS = 250_000
-"""A run has at least so many rows, or all of them."""
+"""A run is chosen from at least so many rows, or from all of them."""
 
 
 class Run:
