@@ -4,6 +4,7 @@ Sorting runs side by side takes about half the work of one sort that the cores s
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,35 +20,31 @@ RUN_ROWS = 250_000
 class Run:
     """The `chosen` of some rows, which are sorted when first asked for."""
 
-    def __init__(self, rows: pl.DataFrame, chosen: pl.Series, *, has_spare_cores: bool) -> None:
-        self._rows, self._chosen, self._has_spare_cores = rows, chosen, has_spare_cores
+    def __init__(self, rows: pl.DataFrame, chosen: pl.Series, *, multithreaded: bool) -> None:
         self.is_long = rows.height >= RUN_ROWS
-        self._sorted: pl.DataFrame | None = None  # Before Python 3.12, a cached_property locks all other runs out.
-
-    def sorted(self) -> pl.DataFrame:
-        """`key`, which is the score `as_whole` and ascending, and any `weight`."""
-        if self._sorted is None:
-            self._sorted = self._sort()
-        return self._sorted
-
-    def _sort(self) -> pl.DataFrame:
-        keys = _wholes(self._rows["score"].filter(self._chosen))
-        if "weight" not in self._rows.columns:
-            return keys.sort(multithreaded=self._has_spare_cores).to_frame()
-        keys, order = _in_order(keys, multithreaded=self._has_spare_cores)
-        return pl.DataFrame([keys, self._rows["weight"].filter(self._chosen).rechunk().gather(order)])
+        # Not a cached_property: before Python 3.12, that locks all other runs out.
+        self.sorted = cache(partial(_sorted, rows, chosen, multithreaded=multithreaded))
 
 
 def cut_into_runs(rows: pl.DataFrame, chosen: pl.Series, most: int) -> list[Run]:
     count = max(1, min(most, rows.height // RUN_ROWS))
     has_spare_cores = pl.thread_pool_size() > count + 1  # The other class takes one.
     ends = pairwise(rows.height * number // count for number in range(count + 1))
-    return [Run(rows[start:stop], chosen[start:stop], has_spare_cores=has_spare_cores) for start, stop in ends]
+    return [Run(rows[start:stop], chosen[start:stop], multithreaded=has_spare_cores) for start, stop in ends]
 
 
 def side_by_side(work: Callable[[pl.DataFrame], Outcome], runs: list[Run]) -> list[Outcome]:
     """The work on each run, once it is sorted."""
     return in_threads(lambda run: work(run.sorted()), runs, fewest=2 if runs[0].is_long else len(runs) + 1)
+
+
+def _sorted(rows: pl.DataFrame, chosen: pl.Series, *, multithreaded: bool) -> pl.DataFrame:
+    """`key`, which is the score `as_whole` and ascending, and any `weight`."""
+    keys = _wholes(rows["score"].filter(chosen))
+    if "weight" not in rows.columns:
+        return keys.sort(multithreaded=multithreaded).to_frame()
+    keys, order = _in_order(keys, multithreaded=multithreaded)
+    return pl.DataFrame([keys, rows["weight"].filter(chosen).rechunk().gather(order)])
 
 
 def _wholes(scores: pl.Series) -> pl.Series:
